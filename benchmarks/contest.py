@@ -1,0 +1,139 @@
+"""Run contestants in processes of their own, and find each peer's time at equal accuracy."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from workloads import Workload
+
+HERE = Path(__file__).parent
+ACCURACY = 1e-6
+
+# Each peer's tolerances, loosest first. LARS has none.
+LADDERS = {
+    "lars": ["default"],
+    "adelie": [f"1e-{k}" for k in range(4, 17)],
+    "glmnet": [f"1e-{k}" for k in range(4, 17)],
+    "sklearn": [f"1e-{k}" for k in range(2, 11)],
+    "celer": [f"1e-{k}" for k in range(2, 11)],
+}
+
+
+def install_peers(prefix: Path) -> None:
+    """Make the conda environment of R, glmnet, adelie and celer, unless it is there."""
+    if not (prefix / "bin/Rscript").exists():
+        conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+        if conda is None:
+            sys.exit("The peers need micromamba, mamba or conda on the PATH.")
+        packages = ["python=3.11", "pip", "r-base", "r-glmnet"]
+        subprocess.run([conda, "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages], check=True)
+    subprocess.run([prefix / "bin/python", "-m", "pip", "install", "-q", "adelie", "celer"], check=True)
+
+
+def peers_for(work: Workload) -> list[str]:
+    """The peers that have a path function for this family and penalty."""
+    gaussian, plain = work.family == "gaussian", work.group_size == 1
+    able = dict(
+        lars=gaussian and plain and work.l1_ratio == 1,
+        adelie=True,
+        glmnet=plain,
+        sklearn=gaussian and plain,
+        celer=gaussian,
+    )
+    return [name for name in LADDERS if able[name]]
+
+
+def write_problem(work: Workload, folder: Path) -> None:
+    n, p = work.X.shape
+    (folder / "problem.txt").write_text(f"{n} {p} {work.family} {work.l1_ratio} {work.group_size}\n")
+    for name, array in dict(X=work.X.T, y=work.y, lambdas=work.lambdas).items():
+        np.ascontiguousarray(array).tofile(folder / f"{name}.bin")
+
+
+@dataclass
+class Run:
+    name: str
+    tol: str
+    seconds: float
+    objective: np.ndarray  # Infinite if the run was stopped, or left lambdas out.
+    peak: float = 0
+
+    def error(self, best: np.ndarray) -> float:
+        return float(np.max(self.objective / best - 1))
+
+
+class Contestant:
+    """A worker process that holds one problem."""
+
+    def __init__(self, name: str, work: Workload, folder: Path, prefix: Path) -> None:
+        self.name, self.work, self.folder = name, work, folder
+        python = prefix / "bin/python" if name in ("adelie", "celer") else sys.executable
+        program, script = (prefix / "bin/Rscript", "worker.R") if name == "glmnet" else (python, "worker.py")
+        self.process = subprocess.Popen(
+            [program, HERE / "contestants" / script, name, folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"PYTHONPATH": str(HERE.parent)},
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def once(self, tol: str, mode: str, cap: float) -> Run:
+        """One timed call. After `cap` seconds, and 5 for start-up, the worker is killed."""
+        timer = threading.Timer(cap + 5, self.process.kill)
+        timer.start()
+        print(tol, mode, file=self.process.stdin, flush=True)
+        reply = next((line for line in self.process.stdout if line.startswith("done")), None)
+        stopped = timer.finished.is_set()
+        timer.cancel()
+        missing = np.full(len(self.work.lambdas), np.inf)
+        if reply is None:
+            self.process.wait()
+            if not stopped:
+                raise RuntimeError(f"{self.name} failed at tolerance {tol}")
+            return Run(self.name, tol, cap, missing)
+        seconds, peak = map(float, reply.split()[1:])
+        answer = np.fromfile(self.folder / "answer.bin").reshape(-1, self.work.X.shape[1] + 1)
+        whole = len(answer) == len(missing)
+        return Run(self.name, tol, seconds, self.work.objective(answer[:, 1:], answer[:, 0]) if whole else missing, peak)
+
+    @property
+    def alive(self) -> bool:
+        return self.process.returncode is None
+
+    def repeat(self, first: Run, mode: str, cap: float) -> Run:
+        """The fastest of up to 15 calls like `first`: as many as take 4 seconds."""
+        runs = [first]
+        while self.alive and len(runs) < 15 and sum(run.seconds for run in runs) < 4:
+            runs.append(self.once(first.tol, mode, cap))
+        return min(runs, key=lambda run: run.seconds)
+
+
+def climb(peer: Contestant, best: np.ndarray, cap: float, to_beat: float) -> tuple[Run, Run]:
+    """The peer's run at its defaults, and the one at the loosest tolerance that is accurate.
+
+    The second is its last, inaccurate run if it meets the cap, or falls far behind `to_beat`, first.
+    """
+    run = default = peer.once("default", "path", cap)
+    if default.seconds < 3:  # That one may have paid for imports.
+        run = default = peer.once("default", "path", cap)
+    for tol in LADDERS[peer.name]:
+        if not peer.alive:
+            break
+        run = default if tol == "default" else peer.once(tol, "path", min(cap, 3 * to_beat))
+        if run.seconds > min(cap, 3 * to_beat + 0.01):
+            break
+        if run.error(best) <= ACCURACY:
+            return default, peer.repeat(run, "path", cap)
+    return default, run

@@ -1,0 +1,103 @@
+"""The benchmark's problems, and their objective computed in NumPy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import expit, xlogy
+from sklearn.preprocessing import PolynomialFeatures
+
+
+@dataclass
+class Workload:
+    """A standardized problem. Groups are runs of `group_size` neighbouring columns."""
+
+    X: np.ndarray
+    y: np.ndarray
+    ratio: float
+    family: str = "gaussian"
+    l1_ratio: float = 1.0
+    group_size: int = 1
+
+    def __post_init__(self) -> None:
+        self.X = np.ascontiguousarray(standardized(self.X))
+        self.y = standardized(self.y) if self.family == "gaussian" else self.y.astype(float)
+        slope = self.X.T @ (self.y - self.y.mean()) / len(self.y)
+        top = self._norms(slope).max() / self.group_size**0.5 / self.l1_ratio
+        self.lambdas = top * np.geomspace(1, self.ratio, 100)
+
+    def _norms(self, coef: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(coef.reshape(*coef.shape[:-1], -1, self.group_size), axis=-1)
+
+    def objective(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        """The objective at each lambda, with the loss measured from the saturated model's."""
+        eta, y = coef @ self.X.T + intercept[:, None], self.y
+        match self.family:
+            case "gaussian":
+                loss = (y - eta) ** 2 / 2
+            case "binomial":
+                loss = np.logaddexp(0, eta) - y * eta
+            case _:
+                loss = np.exp(eta) - y * eta + xlogy(y, y) - y
+        sparse = self.group_size**0.5 * self._norms(coef).sum(1)
+        ridge = (coef**2).sum(1) / 2
+        return loss.mean(1) + self.lambdas * (self.l1_ratio * sparse + (1 - self.l1_ratio) * ridge)
+
+
+def standardized(a: np.ndarray) -> np.ndarray:
+    a = a.astype(float)
+    return (a - a.mean(0)) / a.std(0)
+
+
+def simulated(
+    n: int, p: int, true: int, ratio: float, data: Path | None, seed: int, rho: float = 0.5, **model
+) -> Workload:
+    """AR(1) columns and `true` nonzero coefficients, at a signal-to-noise ratio of 3."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(n, p))
+    noise[:, 1:] *= (1 - rho**2) ** 0.5
+    X = lfilter([1], [1, -rho], noise)
+    size = model.get("group_size", 1)
+    coef = np.zeros((p // size, size))
+    coef[rng.choice(len(coef), true // size, replace=False)] = rng.normal(size=(true // size, size))
+    signal = standardized(X @ coef.ravel())
+    match model.get("family", "gaussian"):
+        case "gaussian":
+            y = 3**0.5 * signal + rng.normal(size=n)
+        case "binomial":
+            y = rng.random(n) < expit(3**0.5 * signal)
+        case _:
+            y = rng.poisson(np.exp(0.95 * signal))  # var(mean) / mean(variance) is then about 3
+    return Workload(X, y, ratio, **model)
+
+
+def real(name: str, ratio: float, data: Path | None, seed: int, degree: int = 1, **model) -> Workload:
+    """The arrays `X` and `y` (its first column, if it has several) of `data/name.npz`."""
+    if data is None:
+        raise FileNotFoundError(f"{name}.npz: no --data folder was given")
+    with np.load(data / f"{name}.npz") as file:
+        X, y = file["X"], file["y"]
+    if degree > 1:
+        X = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
+    return Workload(X, y.reshape(len(y), -1)[:, 0], ratio, **model)
+
+
+# Name: (maker, which takes the data folder and a seed; path target; CV target).
+WORKLOADS: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]] = {
+    "wide lasso": (partial(simulated, 500, 20000, 50, 1e-2), 2, 4),
+    "elastic net": (partial(simulated, 500, 5000, 50, 1e-2, rho=0.9, l1_ratio=0.5), 2, 4),
+    "group lasso": (partial(simulated, 500, 5000, 50, 1e-2, group_size=5), 2, 4),
+    "wide logistic": (partial(simulated, 500, 5000, 20, 1e-2, family="binomial"), 2, 4),
+    "tall logistic": (partial(simulated, 20000, 200, 20, 1e-3, family="binomial"), 2, 4),
+    "Poisson": (partial(simulated, 5000, 500, 20, 1e-2, family="poisson"), 2, 4),
+    "leukemia": (partial(real, "leukemia", 1e-2, family="binomial"), 2, 4),
+    "mice": (partial(real, "mice", 1e-2), 2, 4),
+    "tall lasso": (partial(simulated, 20000, 500, 50, 1e-3), 1, 4),
+    "California": (partial(real, "california", 1e-3, degree=5), 1, 4),
+    "small": (partial(simulated, 200, 50, 10, 1e-3), 2, 4),
+    "corn": (partial(real, "corn", 1e-3), 1, 2),
+    "riboflavin": (partial(real, "riboflavin", 1e-2), 1, 2),
+}

@@ -1,0 +1,37 @@
+"""What lets one formula serve NumPy arrays on the host and JAX arrays, traced or not."""
+
+from dataclasses import dataclass, field
+from typing import Any, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+type Array = Any
+"""A NumPy array, a JAX array or a tracer."""
+
+
+def namespace(*values: Any) -> Any:
+    """`jax.numpy` if any value is JAX's, and `numpy` otherwise."""
+    return jnp if any(isinstance(value, jax.Array) for value in values) else np
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+def divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
+    """top / bottom where bottom is positive. The derivative is finite elsewhere too."""
+    xp = namespace(top, bottom)
+    return xp.where(bottom > 0, top / xp.where(bottom > 0, bottom, 1), otherwise)
+
+
+def static(**options: Any) -> Any:
+    """Mark a field of a `pytree` as part of its structure, not as a leaf."""
+    return field(metadata={"static": True}, **options)
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field, static))
+def pytree[T](cls: type[T]) -> type[T]:
+    """Make a class an immutable dataclass that JAX's transforms can take apart."""
+    return jax.tree_util.register_dataclass(dataclass(frozen=True, eq=False)(cls))

@@ -1,0 +1,124 @@
+"""`cross_validate`."""
+
+from collections.abc import Callable
+from typing import Any, Unpack
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg._arrays import Array, namespace
+from jaxreg._checks import choice
+from jaxreg.fitting import Common, assemble, converged
+from jaxreg.inputs import folds as fold_input
+from jaxreg.inputs.task import Task
+from jaxreg.metrics import Metric, Scores
+from jaxreg.results import CrossValidation
+from jaxreg.session import Grid, Session, precision
+
+EXTRA_DECADES = 3
+
+
+def _choose(scores: Scores) -> tuple[Array, Array]:
+    """The places of the best lambda and of the largest within one standard error, on a descending grid."""
+    xp = namespace(scores.error)
+    error = xp.where(xp.isnan(scores.error), np.inf, scores.error)
+    level = error.min() + 16 * np.finfo(error.dtype).eps * abs(error.min())  # Ties go to the largest lambda.
+    best = xp.argmax(error <= level)
+    return best, xp.argmax(error <= level + xp.nan_to_num(scores.se[best]))
+
+
+def _ends_too_soon(lambdas: Array, scores: Scores) -> Array:
+    """The best lambda is within a tenth of a decade of the end, and the last decade gained over 5%."""
+    best, _ = _choose(scores)
+    xp = namespace(lambdas, best)
+    lambdas = xp.asarray(lambdas)
+    before = scores.error[xp.argmin(abs(lambdas - 10 * lambdas[-1]))]
+    return (lambdas[best] <= 10**0.1 * lambdas[-1]) & (before - scores.error[best] > 0.05 * abs(before))
+
+
+def _by_row(task: Task, splits: fold_input.Splits, eta: Array) -> tuple[Array, Array]:
+    """Each row's fold, and its held-out predictions."""
+    count, size = splits.test.shape
+    places = np.arange(count * size)
+    if isinstance(splits.test, jax.Array):
+        place = jnp.full(task.n + 1, -1).at[splits.test.ravel()].set(places)[:-1]
+    else:
+        place = np.full(task.n + 1, -1)
+        place[splits.test.ravel()] = places
+        place = place[:-1]
+    predictions = task.family.mean(eta[place // size, :, place % size].T).astype(task.placement.dtype)
+    return place // size, namespace(predictions).where(place >= 0, predictions, np.nan)
+
+
+def cross_validate(
+    X: Any,
+    y: Any,
+    *,
+    folds: Any = 10,
+    seed: Any = 0,
+    metric: str | Callable[..., Any] = "deviance",
+    rule: str = "min",
+    keep: bool = False,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: Any = None,
+    **common: Unpack[Common],
+) -> CrossValidation:
+    """Choose lambda by cross-validation. The other options are those of `fit_path`.
+
+    Each fold is standardized on its own training rows. If no grid option is set and the score is still
+    improving where the grid ends, an eager call adds up to three decades.
+
+    Args:
+        folds: A count (stratified for classes), a label for each row, a scikit-learn splitter, or a list
+            of (train, test) indices.
+        seed: An integer or a JAX key, which shuffles the rows if `folds` is a count.
+        metric: "deviance" (for a Gaussian, the mean squared error), "mse", "mae", "misclassification",
+            "auc", or a function `(y, predicted response)`, which also gets `sample_weight=` if there
+            are weights. The best value is picked, whether that is the lowest or the highest.
+        rule: "min" picks the best lambda, and "1se" the largest within one standard error of it.
+        keep: Also return each row's fold, each fold's coefficients and the held-out predictions.
+    """
+    task = Task(X, y, (lambdas, lambda_min_ratio, seed), **common)
+    choice("rule", rule, ("min", "1se"))
+    grid = Grid(task, lambdas, n_lambdas, lambda_min_ratio)
+    with precision(task):
+        splits = fold_input.read(folds, seed, X, y, task.n, task.y > 0.5 if task.family.classifies else None)
+        task.check_rows((splits.train > 0) & (task.weights > 0), splits)
+        score = Metric(metric, task, splits)
+        session = Session(task, grid.count, splits, bool(keep))
+        lambdas = grid.descending(session)
+        solved = session.solve(lambdas)
+        scores = score(solved.held_out)
+        for _ in range(EXTRA_DECADES if grid.automatic and not task.placement.traced else 0):
+            if not _ends_too_soon(lambdas, scores):
+                break
+            count = round(1 / np.log10(lambdas[0] / lambdas[1]))
+            more = (lambdas[-1] * np.logspace(0, -1, count + 1)[1:]).astype(lambdas.dtype)
+            lambdas = np.concatenate([lambdas, more])
+            solved = jax.tree.map(lambda *parts: np.concatenate(parts, 1), solved, session.solve(more))
+            scores = score(solved.held_out)
+
+        path = assemble(task, lambdas, solved)
+        best, simplest = (path[i] for i in _choose(scores))
+        kept = {}
+        if keep:
+            row_folds, predictions = _by_row(task, splits, solved.held_out)
+            kept = dict(fold_coef=grid.restored(solved.coef[1:], 1), fold_intercept=grid.restored(solved.intercept[1:], 1))
+            kept |= dict(folds=row_folds, predictions=grid.restored(predictions))
+        result = CrossValidation(
+            scores=grid.restored(scores.scores, 1),
+            mean=grid.restored(scores.mean),
+            se=grid.restored(scores.se),
+            lambda_min=best.lam,
+            lambda_1se=simplest.lam,
+            converged=grid.restored(converged(task, solved.gap[1:]), 1),
+            at_edge=_ends_too_soon(lambdas, scores),
+            path=grid.restored(path),
+            best=best if rule == "min" else simplest,
+            metric=score.name,
+            rule=rule,
+            **kept,
+        )
+        return task.placement.deliver(result)

@@ -1,0 +1,50 @@
+"""The duality gap, as a sum of Fenchel-Young gaps: the loss's (`View.mismatch`) and the penalty's (here).
+
+Every term is non-negative, so nothing large cancels. A dual point must also be orthogonal to the
+unpenalized columns. `solvers.project` makes it so, and what it leaves is charged at `radius` a unit.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxreg._arrays import divide
+from jaxreg.engine.linalg import inner
+from jaxreg.penalties.terms import Terms
+
+
+def dual_part(terms: Terms, gradient: Array) -> tuple[Array, Array]:
+    """The factor that makes the dual point behind `gradient` feasible, and the penalty's conjugate there."""
+    shrink = 1 / jnp.where(terms.bounded, terms.strength(gradient), 0).max(0, initial=1)
+    return shrink, terms.conjugate(-shrink * gradient)
+
+
+def primal_part(terms: Terms, b: Array, gradient: Array, radius: Array) -> Array:
+    """The rest of the penalty's gap, by feature, for the gradient of a feasible dual point."""
+    return jnp.where(terms.free, jnp.abs(gradient) * radius, terms.value(b) + gradient * b)
+
+
+def penalty_gap(terms: Terms, b: Array, gradient: Array, radius: Array, objective: Array) -> Array:
+    """The gap on a working set, with the cost of shrinking the dual point estimated as for least squares."""
+    shrink, conjugate = dual_part(terms, gradient)
+    return (conjugate + primal_part(terms, b, shrink * gradient, radius)).sum(0) + (1 - shrink) ** 2 * objective
+
+
+def free_radius(b: Array, diagonal: Array, objective: Array) -> Array:
+    """A generous distance from each coefficient to its optimum."""
+    return jnp.abs(b) + jnp.sqrt(divide(objective, diagonal))
+
+
+def rounding(b: Array, diagonal: Array, loss: Array) -> Array:
+    """The error that rounding leaves in each feature's gradient."""
+    size = jnp.sqrt(2 * jnp.abs(loss) + inner(diagonal * b, b))
+    return 2 * jnp.finfo(b.dtype).eps * jnp.sqrt(diagonal) * size
+
+
+def denoised(terms: Terms, b: Array, gradient: Array, noise: Array) -> Array:
+    """The gradient moved toward stationarity by `noise`, without which a tiny lambda has no feasible dual point."""
+    return gradient - jnp.clip(gradient + terms.slope(b), -noise, noise)
+
+
+def relative(gap: Array, objective: Array, floor: Array) -> Array:
+    """The gap as reported. It is at most 1, because no objective is below the saturated model's 0."""
+    return jnp.where(gap <= floor, 0, jnp.where(gap < objective, gap / objective, 1))

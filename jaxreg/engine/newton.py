@@ -1,0 +1,162 @@
+"""Proximal Newton on a working set: expand the loss, let a solver minimize the expansion, search the line.
+
+The minimizer of the expansion also gives the dual point: its residual meets the optimality conditions,
+whatever curvature was used. For least squares the expansion is exact, and a repeat only removes rounding.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxreg._arrays import divide
+from jaxreg.engine import certificate, solvers
+from jaxreg.engine.hessians import Hessian, Matrix
+from jaxreg.engine.linalg import inner
+from jaxreg.engine.plan import Plan
+from jaxreg.engine.problem import Member
+from jaxreg.engine.solvers.model import Iterate, Model
+from jaxreg.engine.solvers.project import project
+from jaxreg.engine.views import Rows, View
+from jaxreg.penalties.terms import Terms
+
+STEPS = 10
+"""Newton steps between two looks at all features."""
+LOOSE = 0.03
+"""The share of its gap that an inexact step leaves."""
+ESCAPED = 4
+"""A fit has no optimum if this many steps in a row are long although its gap is small."""
+
+
+class Request(NamedTuple):
+    """(fits,) arrays."""
+
+    lam: Array
+    tol: Array
+    limit: Array
+    open: Array
+    """Whether the fit is wanted at all."""
+    fresh: Array
+    """Whether its start is only a guess."""
+
+
+class Solution(NamedTuple):
+    b: Array
+    eta: Array
+    loss: Array
+    dual: Array
+    diagonal: Array
+    gap: Array
+    """Relative, on the working set."""
+    steps: Array
+    drift: Array
+    """Counts toward `ESCAPED`."""
+
+
+class _Shared(NamedTuple):
+    """A Hessian formed at one fit, which serves all until progress slows."""
+
+    matrix: Array
+    curvature: Array
+    stale: Array
+
+
+def solve(
+    plan: Plan, view: View, member: Member, terms: Terms, request: Request, start: Solution, metric: Array, memory: solvers.Memory
+) -> tuple[Solution, solvers.Memory]:
+    """Improve `start`, of which only `b`, `eta`, `loss`, `steps` and `drift` are read."""
+    quadratic = not isinstance(view, Rows) or view.family.quadratic
+    # Proximal gradient pays for each digit, so its first pass only finds the features that it lacks.
+    scouting = request.fresh & (not plan.coordinate and plan.capacity < len(member.mean))
+    fixed = view.matrix(jnp.ones((1, 1), start.b.dtype)) if quadratic and plan.matrix else None
+
+    def expand(curvature: Array, shared: _Shared | None, fit: Array) -> tuple[Hessian, Array, _Shared | None]:
+        if fixed is not None:
+            return Matrix(fixed, jnp.ones_like(request.lam)), curvature, None
+        assert isinstance(view, Rows)
+        if shared is None:
+            return view.product(curvature), curvature, None
+        own = curvature[:, fit, None]
+        matrix, used = lax.cond(shared.stale, lambda: (view.matrix(own), own), lambda: shared[:2])
+        factor = divide(inner(view.weights, curvature), inner(view.weights, used))
+        return Matrix(matrix, factor), used * factor, _Shared(matrix, used, shared.stale)
+
+    def step(carry: tuple) -> tuple:
+        s, live, shared, memory, count = carry
+        objective = s.loss + terms.value(s.b).sum(0)
+        slope, curvature = view.derivatives(s.eta)
+        gradient = view.gradient(slope)
+        middle = jnp.argmax(jnp.cumsum(live) * 2 > live.sum())
+        hessian, curvature, shared = expand(curvature, shared, jnp.where(count == 0, middle, jnp.argmax(s.gap * live)))
+        diagonal = jnp.broadcast_to(hessian.diagonal(), s.b.shape)
+        radius = certificate.free_radius(s.b, diagonal, objective)
+        noise = certificate.rounding(s.b, diagonal, s.loss)
+        x = Iterate(s.b, certificate.denoised(terms, s.b, gradient, noise), s.steps)
+
+        # With no penalty at all, `project` goes first: it finds the solution of least norm.
+        waits = terms.free.all(0) & (count == 0)
+        target = jnp.maximum(0.6 * request.tol * objective, member.floor / 4)
+        model = Model(hessian, terms, diagonal, radius, objective, target, jnp.where(live & ~waits, request.limit, 0))
+        if plan.coordinate:
+            chained = live & ~waits & (count == 0) & (quadratic | request.fresh)
+            x, memory = solvers.in_turn(plan, model, x, memory, request.lam, chained)
+        else:
+            gap = jnp.minimum(model.gap(x), objective)
+            share = jnp.where(scouting, LOOSE, 0 if quadratic else jnp.minimum(LOOSE, divide(gap, objective)))
+            x, memory = solvers.side_by_side(plan, model._replace(target=jnp.maximum(target, share * gap)), x, memory)
+        x = x._replace(gradient=gradient + hessian.times(x.b - s.b))
+        x = project(model, x, live, noise, jnp.where(metric > 0, metric, diagonal))
+
+        move = view.change(x.b - s.b)
+        dual = view.feasible(slope + curvature * move)
+        b, eta, loss = _search(view, terms, s, x.b, move, objective + member.floor, quadratic)
+        objective = loss + terms.value(b).sum(0)
+        gap = certificate.penalty_gap(terms, b, certificate.denoised(terms, b, x.gradient, noise), radius, objective)
+        if not quadratic:
+            gap += view.mismatch(eta, dual, 1.0)
+        gap = certificate.relative(gap, objective, member.floor / 2)
+        small = gap <= request.tol
+        # Under separation the gap vanishes while unpenalized coefficients keep marching.
+        escaping = jnp.zeros_like(small) if quadratic else small & _marching(view, terms, x.b - s.b, move)
+        new = Solution(b, eta, loss, dual, diagonal, gap, jnp.maximum(x.steps, s.steps + 1), (s.drift + 1) * escaping)
+        new = Solution(*(jnp.where(live | (count == 0), *pair) for pair in zip(new, s, strict=True)))
+        live &= ~scouting & (new.steps < request.limit) & jnp.where(escaping, new.drift < ESCAPED, ~small)
+        if shared is not None:
+            shared = shared._replace(stale=(count > 0) & (live & (new.gap > 0.2 * s.gap)).any())
+        return new, live, shared, memory, count + 1
+
+    shared = None
+    if plan.matrix and not quadratic:
+        shared = _Shared(jnp.zeros((plan.capacity,) * 2, start.b.dtype), start.eta[:, :1], jnp.array(True))
+    carry = start, request.open & (start.steps < request.limit) & (start.drift < ESCAPED), shared, memory, jnp.int32(0)
+    s, _, _, memory, _ = lax.while_loop(lambda c: (c[4] == 0) | c[1].any() & (c[4] < STEPS), step, carry)
+    return s, memory
+
+
+def _marching(view: View, terms: Terms, d: Array, move: Array) -> Array:
+    """Whether the unpenalized part of a step `d` changes some row's predictor by about 1."""
+    assert isinstance(view, Rows)
+    free = jnp.where(terms.free, jnp.abs(d), 0)
+    return (jnp.abs(move).max(0) > 0.5) & (inner(jnp.abs(view.X).max(0)[:, None], free) > 0.5)
+
+
+def _search(view: View, terms: Terms, s: Solution, end: Array, move: Array, ceiling: Array, exact: bool) -> tuple[Array, Array, Array]:
+    """Shorten the step to `end` until the objective is at most `ceiling`. Returns b, eta and the loss."""
+    if exact:
+        return end, s.eta + move, view.loss(s.eta + move)
+
+    def point(length: Array) -> tuple[Array, Array]:
+        return jnp.where(length == 1, end, s.b + length * (end - s.b)), s.eta + length * move
+
+    def attempt(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        length, _, found = carry
+        length = jnp.where(found, length, length / 2)
+        b, eta = point(length)
+        loss = view.loss(eta)
+        return length, loss, (loss + terms.value(b).sum(0) <= ceiling) | (length < 1e-12)
+
+    start = jnp.full_like(ceiling, 2), s.loss, jnp.zeros(len(ceiling), bool)
+    length, loss, _ = lax.while_loop(lambda carry: ~carry[2].all(), attempt, start)
+    b, eta = point(length)
+    failed = length < 1e-12
+    return jnp.where(failed, s.b, b), jnp.where(failed, s.eta, eta), jnp.where(failed, s.loss, loss)

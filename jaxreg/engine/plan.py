@@ -1,0 +1,99 @@
+"""Which method runs where: every choice that depends on shapes and hardware alone.
+
+Sizes in the docstrings were measured on the CPU.
+"""
+
+import os
+from typing import NamedTuple
+
+import jax
+
+SOLVERS = ("auto", "proximal_gradient", "coordinate")
+
+WINDOW = 16
+"""Lambdas solved together. Products with fewer columns run at half speed; more columns need a larger working set."""
+SQUARE = 1024
+"""The largest capacity that holds an inverse, or a Hessian that the shape of X does not make cheap."""
+
+
+class Plan(NamedTuple):
+    """One rung of the ladder. A compiled stage serves one plan."""
+
+    capacity: int
+    """Features in the working set."""
+    window: int
+    coordinate: bool
+    """Coordinate descent, or else proximal gradient."""
+    matrix: bool
+    """The Hessian is formed, and not applied through the rows."""
+    inverse: bool
+    """The second-order finish keeps an inverse Hessian."""
+    patience: int
+    """Solver iterations before the finish takes over."""
+    batch: int
+    """Members that advance side by side."""
+
+
+class Shape(NamedTuple):
+    """All that the choices depend on."""
+
+    n: int
+    p: int
+    lambdas: int
+    members: int
+    partition: bool
+    """Each row is held out by one fold and trains all others."""
+    quadratic: bool
+    solver: str
+    on_cpu: bool
+
+
+def platform(X: object) -> str:
+    """Where a computation on X will run."""
+    if isinstance(X, jax.Array) and not isinstance(X, jax.core.Tracer):
+        return next(iter(X.devices())).platform
+    return jax.default_backend()
+
+
+def bucket(size: int) -> int:
+    """Round up by at most a sixteenth, or to a multiple of 8, so that similar sizes share programs."""
+    step = max(8, 1 << max(size.bit_length() - 5, 0))
+    return -(-size // step) * step
+
+
+def uses_gram(shape: Shape) -> bool:
+    """Whether a Gram matrix for each member costs less than the passes over the rows that it saves."""
+    passes = 300 + 12 * shape.lambdas * shape.members
+    fits_memory = shape.members * shape.p <= max(shape.n, 2**18 // shape.p)
+    return shape.quadratic and shape.partition and shape.p <= min(shape.n, passes) and fits_memory
+
+
+def teams(shape: Shape) -> int:
+    """Threads that share out the members. XLA gives a scalar loop one core, and so it does a small product."""
+    return min(shape.members, os.process_cpu_count() or 1, 8) if shape.on_cpu else 1
+
+
+def _capacities(shape: Shape) -> list[int]:
+    if shape.p <= (512 if uses_gram(shape) else 256):
+        return [shape.p]  # Choosing a working set would cost more than it saves.
+    rungs = [64, 128, 256, 512, 768, 1024, 1536, 2048, 3072] + [4096 << k for k in range(20)]
+    return [size for size in rungs if size < 0.8 * shape.p] + [shape.p]
+
+
+def ladder(shape: Shape) -> list[Plan]:
+    """The plans for a problem, by rising capacity. The last holds all features."""
+    gram, plans = uses_gram(shape), []
+    for capacity in _capacities(shape):
+        tall = shape.n >= 8 * capacity
+        matrix = gram or tall or (shape.quadratic and capacity <= min(2 * shape.n, 2 * SQUARE))
+        if shape.solver == "auto":
+            coordinate = shape.on_cpu and capacity <= (SQUARE if gram or tall else 128)
+        else:
+            coordinate = shape.solver == "coordinate"
+        inverse = coordinate and capacity <= SQUARE
+        patience = 40 if inverse else 100 + 2 * min(capacity, shape.n)
+        batch = 1 if shape.on_cpu else min(shape.members, 16)
+        plans.append(Plan(capacity, min(WINDOW, shape.lambdas), coordinate, matrix, inverse, patience, batch))
+    if gram and len(plans) == 1 and plans[0].coordinate:  # Nothing happens between windows, so use few.
+        return [plans[0]._replace(window=min(112, shape.lambdas))]
+    return plans

@@ -1,0 +1,146 @@
+"""Everything that is computed once: each member's standardizing, null model and first working set."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxreg._arrays import divide
+from jaxreg.engine import plan, working_set
+from jaxreg.engine.linalg import dot, gram
+from jaxreg.engine.problem import Data, Folds, Member
+from jaxreg.engine.stage import Fits, Team
+from jaxreg.engine.window import Window, blank_tally
+
+
+class Settings(NamedTuple):
+    """The static part of a problem."""
+
+    shape: plan.Shape
+    intercept: bool
+    standardize: bool
+    unit_free: bool
+    """The ridge part is divided by the spread of y."""
+    keep: bool
+    """The coefficients of every member are wanted."""
+    teams: int
+
+
+def _grams(data: Data, folds: Folds | None) -> Array:
+    """Each member's raw cross products, as sums over held-out blocks: a difference would cancel."""
+    y, weights = data.y - data.offset, data.weights_of(None)
+    if folds is None:
+        return gram(data.X, jnp.arange(len(y)), weights, y)[None]
+    blocks = lax.map(lambda rows: gram(data.X, rows, weights[rows], y), folds.test[1:])
+    mix = 1 - jnp.eye(len(blocks) + 1, len(blocks), -1, y.dtype)
+    mix = divide(mix, dot(mix, weights[folds.test[1:]].sum(1))[:, None])
+    return dot(mix, blocks.reshape(len(blocks), -1)).reshape(-1, *blocks.shape[1:])
+
+
+def _null_intercept(data: Data, weights: Array) -> Array:
+    family, eps = data.family, jnp.finfo(weights.dtype).eps
+    start = family.link((weights * data.y).sum()) - (weights * data.offset).sum()
+    if family.quadratic:
+        return start
+
+    def step(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        intercept, _, count = carry
+        slope, curvature = family.derivatives(data.y, jnp.where(weights > 0, intercept + data.offset, 0))
+        move = jnp.clip(divide((weights * slope).sum(), (weights * curvature).sum()), -1, 1)
+        return intercept - move, jnp.abs(move), count + 1
+
+    return lax.while_loop(lambda c: (c[1] > eps**0.6) & (c[2] < 1000), step, (start, jnp.ones_like(start), 0))[0]
+
+
+def _spread(mean: Array, square: Array) -> Array:
+    """The standard deviation, or 0 where it is no more than the rounding of the moments."""
+    variance = square - mean**2
+    varies = variance > jnp.finfo(mean.dtype).eps ** 0.75 * square
+    return jnp.where(varies, jnp.sqrt(jnp.where(varies, variance, 1)), 0)
+
+
+def null_derivatives(data: Data, weights: Array, intercept: Array) -> tuple[Array, Array, Array]:
+    """Each row's weighted loss, slope and curvature under the null model."""
+    eta = jnp.where(weights > 0, intercept + data.offset, 0)
+    slope, curvature = data.family.derivatives(data.y, eta)
+    return weights * data.family.loss(data.y, eta), weights * slope, weights * curvature
+
+
+def _member(
+    settings: Settings, data: Data, warm: Array | None, fold: Folds | None, square: Array, products: Array | None
+) -> tuple[Member, Array]:
+    """One member, and the strength of each feature under its null model at lambda = 1."""
+    train, test = (None, None) if fold is None else fold
+    p, eps = data.X.shape[1], jnp.finfo(data.X.dtype).eps
+    weights, ones = data.weights_of(train), jnp.arange(p) == p - 1
+    intercept = _null_intercept(data, weights) if settings.intercept else jnp.zeros((), weights.dtype)
+    loss, slope, curvature = null_derivatives(data, weights, intercept)
+    if products is None:
+        average, gradient = dot(jnp.stack([weights, slope]), data.X)
+    else:
+        average, gradient = products[-2, :-1], intercept * products[-2, :-1] - products[-1, :-1]
+
+    mean = jnp.where(ones, 0, average * settings.intercept)
+    spread = _spread(mean, square)
+    scale = divide(1, spread) if settings.standardize else (spread > 0).astype(spread.dtype)
+    if products is not None:
+        centre, factor = jnp.append(mean, 0), jnp.append(scale, 1)
+        products = (products - centre[:, None] * products[-2] + (centre - products[-2])[:, None] * centre) * factor[:, None] * factor
+    unit = jnp.ones_like(intercept)
+    if settings.unit_free:
+        y = jnp.where(weights > 0, data.y - data.offset, 0)
+        unit = _spread((weights * y).sum() * settings.intercept, (weights * y * y).sum())
+        unit = jnp.where(unit > 0, unit, 1)
+
+    # A loss that is not in the unit of y also rounds on the scale of its curvature, even when it is zero.
+    null = loss.sum()
+    floor = 16 * eps * (null if data.family.location else jnp.maximum(null, jnp.minimum(curvature.sum(), 1)))
+    start = jnp.where(ones, intercept, 0)
+    if warm is not None:
+        start = divide(warm, scale) + ones * jnp.where(ones, 0, warm * (mean + data.origin)).sum() * settings.intercept
+    gradient = jnp.where(null > floor, (gradient - mean * slope.sum()) * scale, 0)
+    member = Member(train, test, mean, scale, products, unit, intercept, null, floor, start)
+    return member, data.terms.strength(gradient[:, None])[:, 0]
+
+
+def _first_window(first: plan.Plan, data: Data, member: Member, strength: Array) -> Window:
+    p, top = len(strength), strength.max()
+    relative = divide(strength, top)
+    priority, need = working_set.rank(data.terms, member.scale > 0, member.start != 0, relative, relative)
+    index, b = jnp.full(first.capacity, p, jnp.int32), jnp.zeros((first.capacity, first.window), top.dtype)
+    no = jnp.array(False)
+    return Window(jnp.int32(0), need, priority, index, b, no, top, no, blank_tally(first.window, b))
+
+
+def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
+    """Uninitialized, so that memory is only spent on what is written."""
+    empty = partial(jnp.empty, dtype=members.mean.dtype)
+    count, p = settings.shape.lambdas, settings.shape.p
+    held_out = None if members.test is None else empty((size, count, members.test.shape[1]))
+    return Fits(empty((size if settings.keep else 1, count, p)), empty((size, count, 4)), held_out)
+
+
+def prepare(settings: Settings, data: Data, folds: Folds | None, warm: Array | None) -> tuple[Member, list[Team]]:
+    """`warm`, (p,), is a start on the scale of the caller's X, with the intercept last."""
+    shape, first = settings.shape, plan.ladder(settings.shape)[0]
+
+    def squares(train: Array | None) -> Array:
+        return (data.weights_of(train)[:, None] * data.X * data.X).sum(0)
+
+    products = _grams(data, folds) if plan.uses_gram(shape) else None
+    if products is not None:
+        square = jnp.diagonal(products, axis1=1, axis2=2)[:, :-1]
+    else:
+        square = squares(None)[None] if folds is None else lax.map(squares, folds.train)
+    members, strength = jax.vmap(partial(_member, settings, data, warm))(folds, square, products)
+    windows = jax.vmap(partial(_first_window, first, data))(members, strength)
+
+    size = -(-shape.members // (settings.teams * first.batch)) * first.batch
+    teams = []
+    for number in range(settings.teams):
+        numbers = number * size + jnp.arange(size, dtype=jnp.int32)
+        own = jax.tree.map(lambda a, numbers=numbers: a.at[numbers].get(mode="clip"), windows)
+        teams.append(Team(numbers, own, blank_fits(settings, size, members)))
+    return members, teams

@@ -1,0 +1,62 @@
+"""What the engine is given, and what it works out once for each member.
+
+A *member* is one weighting of the rows: all of them (member 0), or the training rows of a fold.
+"""
+
+from typing import NamedTuple
+
+from jax import Array
+
+from jaxreg._arrays import divide
+from jaxreg.families import Family
+from jaxreg.penalties.terms import Terms
+
+
+class Data(NamedTuple):
+    """What all members share. Rows that pad X have no weight, and columns that pad it are zero."""
+
+    family: Family
+    terms: Terms
+    X: Array
+    """(n, p). The last column carries the intercept: an unpenalized feature of ones, or of zeros if there is none."""
+    origin: Array
+    """(p,), what was taken from each column so that its mean is small beside its spread."""
+    y: Array
+    offset: Array
+    weights: Array
+
+    def weights_of(self, train: Array | None) -> Array:
+        """A member's row weights, which sum to 1."""
+        weights = self.weights if train is None else self.weights * train
+        return divide(weights, weights.sum())
+
+
+class Folds(NamedTuple):
+    """The rows of each member, the first being the one that trains on all."""
+
+    train: Array
+    """(members, n), how often each row counts."""
+    test: Array
+    """(members, m), the held-out rows, padded with a row that has no weight."""
+
+
+class Member(NamedTuple):
+    """The engine's coefficient `b` multiplies `(X - mean) * scale`."""
+
+    train: Array | None
+    test: Array | None
+    mean: Array
+    scale: Array
+    """0 for a constant column."""
+    gram: Array | None
+    """(p + 1, p + 1), the weighted cross products of the standardized columns and y, if that view is used."""
+    unit: Array
+    """What the ridge part of the penalty is divided by."""
+    intercept: Array
+    """That of the null model."""
+    null: Array
+    """The loss of the null model."""
+    floor: Array
+    """A difference in the objective that rounding alone can make."""
+    start: Array
+    """(p,), the first `b`."""

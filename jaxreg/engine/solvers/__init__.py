@@ -1,0 +1,70 @@
+"""The two solvers, each followed by the second-order finish where it stalls."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import DTypeLike
+
+from jaxreg._arrays import divide
+from jaxreg.engine.plan import Plan
+from jaxreg.engine.solvers import coordinate, proximal
+from jaxreg.engine.solvers.finish import finish
+from jaxreg.engine.solvers.inverse import Inverse
+from jaxreg.engine.solvers.model import Iterate, Model
+
+
+class Memory(NamedTuple):
+    """What the solvers learn about one member's problem, and can do without."""
+
+    stalled: Array
+    """The finish was needed, and so it will be for smaller lambdas."""
+    lipschitz: Array
+    inverse: Inverse | None
+
+    @classmethod
+    def blank(cls, plan: Plan, stalled: Array, dtype: DTypeLike) -> Self:
+        inverse = Inverse.empty(plan.capacity, dtype) if plan.inverse else None
+        return cls(stalled, jnp.full(plan.window, 2, dtype), inverse)
+
+
+def trend(last: Array, before: Array, factor: Array) -> Array:
+    """Continue the line through two solutions by `factor` times their distance, but not through zero."""
+    guess = last + factor * (last - before)
+    return jnp.where(guess * last > 0, guess, 0)
+
+
+def trend_factor(lam: Array, last: Array, before: Array) -> Array:
+    """The factor for `trend`. A lasso path is piecewise linear in lambda."""
+    return jnp.minimum(divide(last - lam, before - last), 20)
+
+
+def side_by_side(plan: Plan, model: Model, x: Iterate, memory: Memory) -> tuple[Iterate, Memory]:
+    """Proximal gradient, with the fits as the columns of each product."""
+    patience = jnp.where(memory.stalled, plan.patience // 4, plan.patience)
+    x, lipschitz = proximal.descend(model, x, patience, memory.lipschitz)
+    stalled = model.unsolved(x)
+    x, _ = finish(model, x, stalled, plan.patience, None)
+    return x, Memory(stalled.any(), lipschitz, None)
+
+
+def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, chained: Array) -> tuple[Iterate, Memory]:
+    """Coordinate descent, one fit after another. A fit that is `chained` starts from those before it."""
+
+    def one(k: Array, carry: tuple[Iterate, Memory]) -> tuple[Iterate, Memory]:
+        xs, memory = carry
+        own = model.fit(k)
+        x = jax.tree.map(lambda a: a[..., k, None], xs)
+        last, before = jnp.maximum(k - 1, 0), jnp.maximum(k - 2, 0)
+        skip = memory.stalled & plan.inverse
+        factor = jnp.where(skip, 0, trend_factor(lam[k], lam[last], lam[before]))
+        b = jnp.where(chained[k] & (k > 0), trend(xs.b[:, last, None], xs.b[:, before, None], factor), x.b)
+        x = x._replace(b=b, gradient=x.gradient + own.hessian.times(b - x.b))
+        x = coordinate.descend(own, x, jnp.where(skip, 0, plan.patience))
+        stalled = own.unsolved(x)
+        x, inverse = finish(own, x, stalled, 100 + 4 * plan.capacity, memory.inverse)
+        xs = jax.tree.map(lambda a, column: lax.dynamic_update_slice_in_dim(a, column, k, -1), xs, x)
+        return xs, memory._replace(stalled=memory.stalled | stalled[0], inverse=inverse)
+
+    return lax.fori_loop(jnp.int32(0), jnp.int32(len(lam)), one, (x, memory))

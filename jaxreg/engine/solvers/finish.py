@@ -1,0 +1,104 @@
+"""The second-order finish: an active-set method for fits on which a solver stalls.
+
+On the support the problem is smooth, and conjugate gradients solve Newton's equations there. A step
+ends where a coefficient reaches zero, and the worst violator enters once the support is solved. With
+an `Inverse` as the preconditioner, one step solves a support. Each step costs one product.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxreg._arrays import divide
+from jaxreg.engine.linalg import inner
+from jaxreg.engine.solvers.inverse import Inverse
+from jaxreg.engine.solvers.model import Iterate, Model
+
+SHARPER = 1e-2
+"""On collinear data a gap that is merely small leaves the wrong support, and a smaller one costs little here."""
+
+
+class _State(NamedTuple):
+    x: Iterate
+    live: Array
+    inverse: Inverse | None
+    direction: Array  # of the last step, or 0 if it changed the support
+    residual: Array  # the gradient on the support before that step
+    energy: Array  # and its squared norm under the preconditioner
+    trust: Array  # the share of a Newton step to take; below 1 after one that went uphill
+    switched: Array
+    count: Array
+
+
+def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inverse | None) -> tuple[Iterate, Inverse | None]:
+    """Take at most `patience` steps on the fits that are `live`."""
+    eps = jnp.finfo(x.b.dtype).eps
+    model = model._replace(target=jnp.maximum(SHARPER * model.target, jnp.minimum(model.target, 100 * eps * model.objective)))
+    terms = model.terms
+    reach = divide(1, terms.total(model.diagonal))
+    single = terms.total(jnp.ones_like(x.b)) == 1
+    slots = jnp.arange(len(x.b))[:, None]
+
+    def step(s: _State) -> _State:
+        b, gradient, steps = s.x
+        occupied = terms.norm(b) > 0
+        support = (occupied | terms.smooth) & (model.diagonal > 0)
+        slope = terms.slope(b)
+        residual = jnp.where(support, gradient + slope, 0)
+
+        # A block enters, or a group leaves, by a coordinate step.
+        landing = terms.prox(b - reach * gradient, reach)
+        gain = terms.total(divide((landing - b) ** 2, reach))
+        leaves = occupied & ~single & (terms.norm(landing) == 0)
+        merit = jnp.where(leaves, jnp.inf, jnp.where(occupied | terms.smooth, 0, gain))
+        chosen = terms.total((slots == merit.argmax(0)).astype(b.dtype)) > 0
+        switch = ~s.switched & (merit.max(0) > 100 * inner(reach * residual, residual))
+
+        if s.inverse is None:
+            inverse, size = None, divide(1, terms.largest(model.diagonal))
+            solved = jax.jvp(lambda v: terms.prox(v, size), (b + size * slope,), (size * residual,))[1]
+            solved = jnp.where(terms.smooth, terms.prox(size * residual, size), solved) * support
+        else:
+            inverse = s.inverse.on(support, model, b)
+            solved = inverse.times(residual)
+        energy = inner(residual, solved)
+        d = jnp.maximum(divide(energy - inner(s.residual, solved), s.energy), 0) * s.direction - solved
+        d = jnp.where(inner(d, residual) < 0, d, -solved)
+        d = jnp.where(switch, jnp.where(chosen, landing - b, 0), d)
+
+        change = model.hessian.times(d)
+        bend = inner(d, change)
+        curvature = bend + inner(d, jax.jvp(terms.slope, (b,), (d,))[1])
+        length = s.trust * divide(-inner(residual, d), curvature, jnp.inf)
+        inward = jnp.where(terms.smooth, 0, -terms.total(b * d))
+        edge = divide(terms.total(b * b), inward, jnp.inf)
+        length = jnp.where(switch, 1, jnp.minimum(length, edge.min(0)))
+        hit = edge <= length
+        new = jnp.where(hit & single, 0, b + length * d)
+        rise = (terms.value(new) - terms.value(b) + length * gradient * d).sum(0) + length**2 * bend / 2
+        accept = s.live & (length > 0) & (rise <= 8 * eps * model.objective)
+
+        x = Iterate(jnp.where(accept, new, b), jnp.where(accept, gradient + length * change, gradient), steps + s.live)
+        onward = accept & ~switch & ~hit.any(0)
+        if inverse is not None:
+            lagging = onward & (s.energy > 0)
+            broken = ~switch & ~(energy > 0)
+            inverse = inverse._replace(wear=inverse.wear + jnp.where(broken, 2 * len(b), lagging | ~accept)[0])
+        return _State(
+            x,
+            s.live & model.unsolved(x),
+            inverse,
+            jnp.where(onward, d, 0),
+            residual,
+            jnp.where(onward, energy, 0),
+            jnp.where(accept, 1, s.trust / 4),
+            switch,
+            s.count + 1,
+        )
+
+    zeros, none = jnp.zeros_like(x.b), jnp.zeros_like(model.target)
+    start = _State(x, live, inverse, zeros, zeros, none, none + 1, none > 0, jnp.int32(0))
+    s = lax.while_loop(lambda s: s.live.any() & (s.count < patience), step, start)
+    return s.x, s.inverse

@@ -1,0 +1,97 @@
+"""The compiled program of one rung: rounds on each member until its path ends or outgrows the rung."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxreg.engine import working_set
+from jaxreg.engine.plan import Plan
+from jaxreg.engine.problem import Data, Member
+from jaxreg.engine.solvers import Memory
+from jaxreg.engine.views import restrict
+from jaxreg.engine.window import Block, Goal, Window, advance
+
+
+class Fits(NamedTuple):
+    """(members, lambdas, ...), filled in as they are done."""
+
+    coef: Array
+    """Of the team's first member only, unless all are kept. The others write past its end."""
+    report: Array
+    held_out: Array | None
+
+
+class Team(NamedTuple):
+    """Some members, and the work on them so far."""
+
+    numbers: Array
+    """Those past the last member only make the teams equal in size."""
+    windows: Window
+    fits: Fits
+
+
+def _each(function: Callable[..., Any], batch: int) -> Callable[..., Any]:
+    """`vmap`, except that the loops and branches of a batch of one stay as they are."""
+    if batch > 1:
+        return jax.vmap(function)
+    return lambda *args: jax.tree.map(lambda a: a[None], function(*jax.tree.map(lambda a: a[0], args)))
+
+
+def _record(fits: Fits, places: Array, position: Array, block: Block) -> Fits:
+    slots = jnp.arange(block.coef.shape[1])
+    rows = jnp.where(slots < block.done[:, None], position[:, None] + slots, fits.report.shape[1])
+    coef = jax.vmap(lambda index, coef: jnp.zeros((len(slots), fits.coef.shape[2]), coef.dtype).at[:, index].set(coef))
+
+    def write(store: Array, where: Array, values: Array) -> Array:
+        return store.at[where[:, None], rows].set(values, mode="drop")
+
+    return Fits(
+        write(fits.coef, places, coef(block.index, block.coef)),
+        write(fits.report, places, block.report),
+        None if fits.held_out is None else write(fits.held_out, places, block.held_out),
+    )
+
+
+def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array) -> Team:
+    """Stop early once `budget` solver steps, roughly, are spent. The team's size is a multiple of the batch."""
+    each, dtype = partial(_each, batch=plan.batch), data.X.dtype
+
+    def can_go(numbers: Array, windows: Window) -> Array:
+        unfinished = (windows.position < goal.count) & (numbers < len(members.mean))
+        return unfinished.any() & ~(unfinished & (windows.need > plan.capacity)).any()
+
+    def batch(number: Array, carry: tuple[Team, Array]) -> tuple[Team, Array]:
+        team, spent = carry
+        places = number * plan.batch + jnp.arange(plan.batch, dtype=jnp.int32)
+        numbers, windows = jax.tree.map(lambda a: a[places], team[:2])
+        own = jax.tree.map(lambda a: a.at[numbers].get(mode="clip"), members)
+        whole = None
+        if plan.capacity == data.X.shape[1]:
+            index = working_set.choose(data.terms, windows.priority[0], plan.capacity)
+            whole = each(lambda member: restrict(data, member, index))(own)
+
+        def one_round(carry: tuple[Window, Memory, Fits, Array]) -> tuple[Window, Memory, Fits, Array]:
+            windows, memory, fits, spent = carry
+            after, memory, block = each(partial(advance, plan, data, goal))(own, whole, windows, memory)
+            steps = (block.report[..., 2] - windows.tally.steps).max(1).sum().astype(jnp.int32)
+            return after, memory, _record(fits, places, windows.position, block), spent + 10 + steps
+
+        memory = each(lambda stalled: Memory.blank(plan, stalled, dtype))(windows.stalled)
+        windows, _, fits, spent = lax.while_loop(
+            lambda carry: can_go(numbers, carry[0]) & (carry[3] < budget), one_round, (windows, memory, team.fits, spent)
+        )
+        windows = jax.tree.map(lambda a, new: lax.dynamic_update_slice_in_dim(a, new, places[0], 0), team.windows, windows)
+        return Team(team.numbers, windows, fits), spent
+
+    return lax.fori_loop(jnp.int32(0), jnp.int32(len(team.numbers) // plan.batch), batch, (team, jnp.int32(0)))[0]
+
+
+def widen(windows: Window, capacity: int) -> Window:
+    """Make room in the working sets."""
+    more, p = capacity - windows.index.shape[1], windows.priority.shape[1]
+    index = jnp.pad(windows.index, ((0, 0), (0, more)), constant_values=p)
+    return windows._replace(index=index, b=jnp.pad(windows.b, ((0, 0), (0, more), (0, 0))))

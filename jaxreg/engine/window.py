@@ -1,0 +1,161 @@
+"""One round on one member's path: solve a window of lambdas, certify it, and slide past what is done."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxreg.engine import certificate, newton, working_set
+from jaxreg.engine.linalg import dot, inner
+from jaxreg.engine.plan import Plan
+from jaxreg.engine.problem import Data, Member
+from jaxreg.engine.solvers import Memory, trend, trend_factor
+from jaxreg.engine.views import View, restrict, standardized
+from jaxreg.penalties.terms import Terms
+
+STRIKES = 4
+"""Rounds without progress before a lambda is given up."""
+
+
+class Goal(NamedTuple):
+    lambdas: Array
+    """Descending."""
+    count: Array
+    """How many of them to solve."""
+    tol: Array
+    max_iter: Array
+
+
+class Tally(NamedTuple):
+    """(window,), the history of each lambda."""
+
+    steps: Array
+    drift: Array
+    strikes: Array
+    gap: Array
+    objective: Array
+    """Infinite before the lambda's first round."""
+
+
+class Window(NamedTuple):
+    """How far a member has come."""
+
+    position: Array
+    """Lambdas done."""
+    need: Array
+    """The capacity that the next round needs."""
+    priority: Array  # (p,)
+    index: Array  # (capacity,), the working set of the last round
+    b: Array  # (capacity, window)
+    started: Array
+    top: Array
+    """The smallest lambda at which the last round's gradient would hold every block at zero."""
+    stalled: Array
+    tally: Tally
+
+
+class Block(NamedTuple):
+    """The fits of a round, on the scale of the caller's X. The first `done` are final."""
+
+    done: Array
+    index: Array
+    coef: Array  # (window, capacity)
+    report: Array  # (window, 4): intercept, gap, steps, deviance ratio
+    held_out: Array | None  # (window, m), the linear predictor
+
+
+def blank_tally(width: int, like: Array) -> Tally:
+    zeros, infinite = jnp.zeros(width, jnp.int32), jnp.full(width, jnp.inf, like.dtype)
+    return Tally(zeros, zeros, zeros, infinite, infinite)
+
+
+def advance(
+    plan: Plan, data: Data, goal: Goal, member: Member, whole: View | None, window: Window, memory: Memory
+) -> tuple[Window, Memory, Block]:
+    """`whole` is the view of all features, if the working set holds them all."""
+    p, slots, tally = len(member.mean), jnp.arange(plan.window, dtype=jnp.int32), window.tally
+
+    def lambdas_from(position: Array) -> Array:
+        return goal.lambdas[jnp.minimum(position + slots, goal.count - 1)]
+
+    lam, wanted = lambdas_from(window.position), window.position + slots < goal.count
+    index = working_set.choose(data.terms, window.priority, plan.capacity)
+    source = working_set.places(window.index, index, p)
+    b = jnp.where(window.started, window.b.at[source].get(mode="fill", fill_value=0), member.start[index, None])
+    if memory.inverse is not None and whole is None:
+        memory = memory._replace(inverse=memory.inverse.moved(source))
+    view = restrict(data, member, index) if whole is None else whole
+    unit_terms = data.terms.take(index)
+    terms = unit_terms.at(lam, member.unit)
+
+    fresh = tally.objective == jnp.inf
+    request = newton.Request(lam, goal.tol * 0.8 * 0.2**tally.strikes, goal.max_iter, wanted, fresh)
+    start = _start(view, member, terms, index == p - 1, jnp.where(fresh & (lam == 0), 0, b), tally)
+    s, memory = newton.solve(plan, view, member, terms, request, start, unit_terms.l2 * (lam == 0), memory)
+
+    # The certificate, over all features.
+    objective = s.loss + terms.value(s.b).sum(0)
+    everything = data.terms.at(lam, member.unit)
+    if whole is None:
+        gradient = view.full_gradient(s.dual, data, member, index)
+    else:
+        gradient = jnp.zeros_like(s.b).at[index].set(view.gradient(s.dual))
+    own = certificate.denoised(terms, s.b, gradient[index], certificate.rounding(s.b, s.diagonal, s.loss))
+    gradient = gradient.at[index].set(own)
+    shrink, conjugate = certificate.dual_part(everything, gradient)
+    primal = certificate.primal_part(terms, s.b, shrink * own, certificate.free_radius(s.b, s.diagonal, objective))
+    gap = view.mismatch(s.eta, s.dual, shrink) + conjugate.sum(0) + primal.sum(0)
+    cramped = (lam == 0) & (whole is None)  # Without a penalty every feature belongs in the working set.
+    gap = jnp.where(cramped, objective + 2 * member.floor, gap)
+    gap = jnp.where(s.drift > 0, jnp.inf, certificate.relative(gap, objective, member.floor))
+
+    strength = everything.strength(gradient)
+    missed = cramped | (s.gap <= request.tol) & (strength.at[index].set(0).max(0) > 1)
+    progress = missed | (gap < tally.gap / 2) | (objective < tally.objective * (1 - goal.tol / 100))
+    tally = Tally(s.steps, s.drift, jnp.where(progress | (gap <= goal.tol), 0, tally.strikes + 1), jnp.minimum(gap, tally.gap), objective)
+    final = (gap <= goal.tol) | (s.steps >= goal.max_iter) | (tally.strikes >= STRIKES) | (s.drift >= newton.ESCAPED)
+    done = jnp.cumprod(final & wanted, dtype=jnp.int32).sum(dtype=jnp.int32)
+
+    # Slide. The new lambdas continue the line through the last two, and so does their gradient.
+    last = jnp.maximum(wanted.sum(dtype=jnp.int32) - 1, 0)
+    before, kept = jnp.maximum(last - 1, 0), slots + done <= last
+    origin = jnp.minimum(slots + done, last)
+    following = lambdas_from(window.position + done)
+    factor = trend_factor(following, lam[last], lam[before])
+    b = jnp.where(kept, s.b[:, origin], trend(s.b[:, last, None], s.b[:, before, None], factor))
+    tally = Tally(*(jnp.where(kept, a[origin], blank) for a, blank in zip(tally, blank_tally(plan.window, b), strict=True)))
+    top = strength[:, last].max() * lam[last]
+    priority, need = window.priority, window.need
+    if whole is None:
+        expected = gradient[:, last, None] + factor[-1] * (gradient[:, last, None] - gradient[:, before, None])
+        priority, need = working_set.rank(
+            data.terms,
+            member.scale > 0,
+            jnp.zeros(p, bool).at[index].set((b != 0).any(1)),
+            jnp.maximum(
+                jnp.where(slots >= origin[0], strength, 0).max(1),
+                data.terms.at(following[-1], member.unit).strength(expected)[:, 0],
+            ),
+            strength[:, origin[0]],
+        )
+        need = jnp.where((following == 0).any(), p, need)
+    window = Window(window.position + done, need, priority, index, b, jnp.array(True), top, memory.stalled, tally)
+
+    coef = s.b * member.scale[index, None]
+    intercept = inner(jnp.where(index == p - 1, 1, -(member.mean + data.origin)[index])[:, None], coef)
+    explained = jnp.where(member.null > member.floor, 1 - s.loss / member.null, 0)
+    report = jnp.stack([intercept, gap, s.steps.astype(gap.dtype), explained], 1)
+    held_out = None
+    if member.test is not None:
+        held_out = dot(s.b.T, standardized(data, member, index, member.test).T) + data.offset[member.test]
+    return window, memory, Block(done, index, coef.T, report, held_out)
+
+
+def _start(view: View, member: Member, terms: Terms, is_intercept: Array, b: Array, tally: Tally) -> newton.Solution:
+    """Start from `b`, or from the null model where that is better: a poor guess can overflow."""
+    eta = view.predictor(b)
+    loss = view.loss(eta)
+    poor = ~(loss + terms.value(b).sum(0) <= member.null + member.floor)
+    null = jnp.where(is_intercept, member.intercept, 0)[:, None]
+    b, eta, loss = jnp.where(poor, null, b), jnp.where(poor, view.predictor(null), eta), jnp.where(poor, member.null, loss)
+    return newton.Solution(b, eta, loss, eta, b, tally.gap, tally.steps, tally.drift)

@@ -1,0 +1,38 @@
+"""The working-set rule: the support, and then the features closest to entering it."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxreg._arrays import divide
+from jaxreg.penalties.terms import Terms
+
+
+def choose(terms: Terms, priority: Array, capacity: int) -> Array:
+    """The `capacity` features of highest priority, each group's together."""
+    if capacity == len(priority):
+        index = jnp.arange(capacity, dtype=jnp.int32)
+    else:
+        index = lax.top_k(priority, capacity)[1]
+    return index if terms.group is None else lax.sort((terms.group[index], index), num_keys=1)[1]
+
+
+def places(old: Array, new: Array, p: int) -> Array:
+    """Where each feature of `new` is in `old`, or `len(old)` if it is not."""
+    slots = jnp.arange(len(old), dtype=jnp.int32)
+    return jnp.full(p, len(old), jnp.int32).at[old].set(slots, mode="drop")[new]
+
+
+def rank(terms: Terms, usable: Array, support: Array, strength: Array, urgent: Array) -> tuple[Array, Array]:
+    """Each feature's priority, and the capacity that is needed. All arrays are (p,).
+
+    `strength` is above 1 for the features that are expected to enter. Most of those never do, because
+    the first to enter explain the others, so the capacity grows by a part of the support at a time.
+    `urgent` is the strength at the next lambda to be certified, whose violators come first.
+    """
+    inside = usable & (terms.total(support.astype(jnp.int32)) + terms.smooth[:, 0] > 0)
+    priority = jnp.where(urgent > 1, 1 + divide(urgent, urgent.max()), divide(strength, strength.max()))
+    priority = jnp.where(inside, 3, priority)
+    size = inside.sum(dtype=jnp.int32)
+    waiting = (usable & ~inside & (strength > 1)).sum(dtype=jnp.int32)
+    need = size + jnp.minimum(waiting, size // 4 + 16 + terms.width)
+    return jnp.where(usable, priority, -1).astype(jnp.float32), need

@@ -1,0 +1,26 @@
+from jaxreg._arrays import Array, namespace, pytree
+from jaxreg.families.base import Family, log_or_zero
+
+
+@pytree
+class Poisson(Family):
+    """Counts or rates: e^eta - y eta, for y >= 0."""
+
+    name = "poisson"
+    bounds = (0.0, float("inf"))
+
+    def loss(self, y: Array, eta: Array) -> Array:
+        # In terms of eta - log y, large counts do not cancel.
+        xp = namespace(y, eta)
+        excess = eta - log_or_zero(y)
+        return xp.where(y > 0, y * (xp.expm1(excess) - excess), xp.exp(excess))
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
+        mean = self.mean(eta)
+        return mean - y, mean
+
+    def mean(self, eta: Array) -> Array:
+        return namespace(eta).exp(eta)
+
+    def link(self, mean: Array) -> Array:
+        return log_or_zero(mean)

@@ -1,0 +1,128 @@
+"""The arguments that all fitting calls share, checked and in one place."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg._arrays import Array, namespace
+from jaxreg._checks import Checks, choice, numbers, one_each, whole
+from jaxreg.engine.plan import SOLVERS
+from jaxreg.families import FAMILIES, Family
+from jaxreg.inputs import design, response
+from jaxreg.inputs.folds import Splits
+from jaxreg.penalties import L1, Penalty
+from jaxreg.penalties.terms import Terms
+
+TOLERANCE = {"float64": 1e-6, "float32": 1e-3}
+MAX_ITER = 100_000
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a call computes, and what kind of arrays it returns."""
+
+    dtype: np.dtype
+    traced: bool
+    jax_out: bool
+    device: Any
+    """Of the JAX arrays given to an eager call."""
+
+    @classmethod
+    def of(cls, X: Array, given: Any, others: Any) -> "Placement":
+        """`X` is `given` as an array."""
+        leaves = jax.tree.leaves(others, is_leaf=lambda a: isinstance(a, list) and len(a) > 1000)
+        arrays = [a for a in (given, *leaves) if isinstance(a, jax.Array)]
+        traced = any(isinstance(a, jax.core.Tracer) for a in arrays)
+        floats = [a.dtype for a in arrays if jnp.issubdtype(a.dtype, jnp.floating)]
+        if jnp.issubdtype(X.dtype, jnp.floating) and X.dtype.itemsize < 8 and (X.dtype == np.float32 or isinstance(given, jax.Array)):
+            single = True
+        elif arrays:
+            single = np.float64 not in floats and not jax.config.jax_enable_x64
+        else:
+            single = False
+        device = None if traced or not arrays else min(arrays[0].devices(), key=lambda d: d.id)
+        return cls(np.dtype(np.float32 if single else np.float64), traced, bool(arrays), device)
+
+    def deliver[T](self, result: T) -> T:
+        if self.traced:
+            return jax.tree.map(jnp.asarray, result)
+        return jax.device_put(result, self.device) if self.jax_out else result
+
+
+class Task:
+    """A problem as the caller stated it. Arrays are NumPy's unless they are traced, or X on an accelerator."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        extras: Any,
+        *,
+        penalty: Penalty = L1(),
+        family: str | Family = "gaussian",
+        weights: Any = None,
+        offset: Any = None,
+        intercept: bool = True,
+        standardize: bool = True,
+        solver: str = "auto",
+        tol: Any = None,
+        max_iter: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        """`extras` holds the call's other arguments that may be JAX arrays."""
+        if not isinstance(penalty, Penalty):
+            raise TypeError(f"penalty must be L1(), L2(), ElasticNet(...) or GroupLasso(...), not {penalty!r}")
+        self.penalty = penalty
+        self.family = family if isinstance(family, Family) else FAMILIES[choice("family", family, FAMILIES)]
+        self.solver = choice("solver", solver, SOLVERS)
+        self.intercept = bool(choice("intercept", intercept, (True, False)))
+        self.standardize = bool(choice("standardize", standardize, (True, False)))
+        self.progress = choice("progress", progress, (None, True, False))
+        self.max_iter = MAX_ITER if max_iter is None else min(whole("max_iter", max_iter, 1), 2**30)
+        self.checks = checks = Checks()
+
+        self.X, self.names = design.read(X)
+        self.n, self.p = n, p = self.X.shape
+        if n < 1:
+            raise ValueError("X has no rows")
+        self.placement = Placement.of(self.X, X, (y, weights, offset, penalty, tol, extras))
+        self.tol = checks.scalar("tol", TOLERANCE[self.placement.dtype.name] if tol is None else tol, 0)
+        for name, value in dict(y=y, weights=weights, offset=offset).items():
+            _same_index(X, name, value)
+        y, self.classes = response.read(y, n, self.family, checks)
+        self.y = self._real(y)
+        self.has_weights, self.has_offset = weights is not None, offset is not None
+        self.weights = np.ones(n) if weights is None else checks.within("weights", self._by_row("weights", weights), 0)
+        self.offset = np.zeros(n) if offset is None else checks.within("offset", self._by_row("offset", offset))
+        self.terms: Terms = penalty.terms(range(p) if self.names is None else self.names, checks)
+        self.check_rows(self.weights[None], None)
+
+    def _real(self, array: Array) -> Array:
+        return array.astype(self.placement.dtype if isinstance(array, jax.Array) else np.float64)
+
+    def _by_row(self, name: str, value: Any) -> Array:
+        return self._real(one_each(name, numbers(name, value), self.n, "row"))
+
+    def check_rows(self, weights: Array, splits: Splits | None) -> None:
+        """Each row of `weights` must leave something to fit: at an end of y's range the intercept is infinite."""
+        counted = weights > 0
+        rules = [(counted.any(1), "weights are all zero")]
+        for end, bound in enumerate(self.family.bounds):
+            if np.isfinite(bound) and (self.intercept or self.classes is not None):
+                message = f"y is always {bound:g}"
+                if self.classes is not None and self.classes.fixed:
+                    message = f"y has only one class: {self.classes.fixed[1 - end]!r} is missing"
+                rules.append(((counted & (self.y != bound)).any(1), message))
+        for holds, message in rules:
+            if splits is not None and namespace(holds) is np:
+                message += f" in the training rows of fold {splits.names[holds.argmin()]!r}"
+            self.checks.require(holds.all(), message)
+
+
+def _same_index(X: Any, name: str, value: Any) -> None:
+    """Rows are matched by position, so two pandas indexes must agree."""
+    if hasattr(X, "iloc") and hasattr(value, "iloc") and len(X) == len(value) and not X.index.equals(value.index):
+        raise ValueError(f"the index of {name} differs from that of X: align them, or pass {name}.to_numpy()")

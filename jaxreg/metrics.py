@@ -1,0 +1,106 @@
+"""Scores of held-out rows. Arrays are (folds, lambdas or 1, rows), and rows that pad a fold have no weight."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxreg._arrays import Array, divide, namespace
+from jaxreg._checks import choice
+from jaxreg.families import Family
+from jaxreg.inputs.folds import Splits
+from jaxreg.inputs.task import Task
+
+
+def _auc(family: Family, y: Array, eta: Array, weights: Array) -> Array:
+    """The weighted chance that a positive outranks a negative, a tie counting half."""
+    xp = namespace(y, eta, weights)
+    order = xp.argsort(eta)
+    eta, positive, negative = (xp.take_along_axis(xp.broadcast_to(a, eta.shape), order, -1) for a in (eta, weights * y, weights * (1 - y)))
+    through = xp.cumsum(negative, -1)
+    edge = xp.ones_like(eta[..., :1], bool)
+    rises = eta[..., 1:] != eta[..., :-1]
+    below = xp.maximum.accumulate(xp.where(xp.concatenate([edge, rises], -1), through - negative, 0), axis=-1)
+    up_to = xp.minimum.accumulate(xp.where(xp.concatenate([rises, edge], -1), through, np.inf)[..., ::-1], axis=-1)[..., ::-1]
+    return divide((positive * (below + up_to) / 2).sum(-1), positive.sum(-1) * negative.sum(-1), np.nan)
+
+
+def _mean_of(error: Callable[[Family, Array, Array], Array]) -> Callable[..., Array]:
+    def score(family: Family, y: Array, eta: Array, weights: Array) -> Array:
+        eta = namespace(eta, weights).where(weights > 0, eta, 0)
+        return divide((weights * error(family, y, eta)).sum(-1), weights.sum(-1), np.nan)
+
+    return score
+
+
+METRICS = {
+    "deviance": _mean_of(lambda family, y, eta: 2 * family.loss(y, eta)),
+    "mse": _mean_of(lambda family, y, eta: (y - family.mean(eta)) ** 2),
+    "mae": _mean_of(lambda family, y, eta: abs(y - family.mean(eta))),
+    "misclassification": _mean_of(lambda family, y, eta: abs(y - (eta > 0))),
+    "auc": _auc,
+}
+
+
+class Scores(NamedTuple):
+    scores: Array  # (folds, lambdas)
+    mean: Array
+    se: Array
+    error: Array
+    """`mean`, turned so that lower is better."""
+
+
+class Metric:
+    """A metric, and the held-out rows that it is applied to."""
+
+    def __init__(self, metric: str | Callable[..., Any], task: Task, splits: Splits) -> None:
+        self.task, self.splits = task, splits
+        self.function = metric if callable(metric) else None
+        self.name: str = getattr(metric, "__name__", "metric") if callable(metric) else choice("metric", metric, METRICS)
+        xp = namespace(task.y, task.weights, splits.test)
+        self.y, self.weights = (xp.append(a, 0)[splits.test][:, None] for a in (task.y, task.weights))
+        self.share = self.weights.sum((1, 2))
+        task.checks.require(self.share.sum() > 0, "weights are zero in all held-out rows")
+        if metric in ("auc", "misclassification") and not task.family.classifies:
+            raise ValueError(f"metric {metric!r} needs family='binomial'")
+        if metric == "auc":
+            mixed = ((self.weights * self.y).any((1, 2)) & (self.weights * (1 - self.y)).any((1, 2))) | (self.share == 0)
+            fold = splits.names[mixed.argmin()] if xp is np else None
+            task.checks.require(mixed.all(), f"metric 'auc' needs both classes, but fold {fold!r} holds out only one")
+
+    def _call(self, y: Array, prediction: Array, weights: Array) -> Array:
+        assert self.function is not None
+        return self.function(y, prediction, sample_weight=weights) if self.task.has_weights else self.function(y, prediction)
+
+    def _own_scores(self, eta: Array) -> Array:
+        xp, rows = namespace(eta), []
+        for k, size in enumerate(self.splits.sizes):
+            y, weights, predictions = self.y[k, 0, :size], self.weights[k, 0, :size], self.task.family.mean(eta[k, :, :size])
+            if xp is not np:
+                rows.append(jax.vmap(self._call, (None, 0, None))(y, predictions, weights))
+                continue
+            rows.append([self._call(y, prediction, weights) if self.share[k] else np.nan for prediction in predictions])
+            if self.share[k] and np.isnan(rows[-1]).any():
+                raise ValueError(f"metric {self.name} is NaN in fold {self.splits.names[k]!r}")
+        return xp.asarray(rows)
+
+    def _error(self, mean: Array) -> Array:
+        if self.function is None:
+            return 1 - mean if self.name == "auc" else mean
+        # A function shows which way it points by how it scores good predictions against constant ones.
+        y, weights = self.task.y, self.task.weights
+        constant = y * 0 + y.mean()
+        rises = self._call(y, 0.9 * y + 0.1 * constant, weights) > self._call(y, constant, weights)
+        return namespace(mean, rises).where(rises, -mean, mean)
+
+    def __call__(self, eta: Array) -> Scores:
+        """A fold that holds out no weight has no score, and is not counted."""
+        xp = namespace(eta)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._own_scores(eta) if self.function else METRICS[self.name](self.task.family, self.y, eta, self.weights)
+            share = (self.share / self.share.sum())[:, None]
+            counted = xp.where(share > 0, scores, 0)
+            mean = (share * counted).sum(0)
+            se = xp.sqrt(divide((share * (counted - mean) ** 2).sum(0), (share > 0).sum() - 1, np.nan))
+        return Scores._make(a.astype(self.task.placement.dtype) for a in (scores, mean, se, self._error(mean)))

@@ -1,0 +1,188 @@
+"""What the fitting calls return: immutable pytrees that hold no training data."""
+
+from dataclasses import fields
+from importlib import import_module
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg import summary
+from jaxreg._arrays import Array, namespace, pytree, static
+from jaxreg._checks import Checks, choice, numbers, one_each
+from jaxreg.engine.linalg import dot
+from jaxreg.families import Family
+from jaxreg.inputs import design
+from jaxreg.inputs.response import Classes
+
+
+@pytree
+class Schema:
+    """What a model was fitted to."""
+
+    family: Family
+    classes: Classes | None
+    feature_names: tuple[Any, ...] | None = static()
+    penalty: str = static()
+    has_offset: bool = static()
+
+    def columns(self, X: Any, p: int) -> Array:
+        """New rows, with their columns in the order of the training data."""
+        names = self.feature_names
+        if names is not None and hasattr(X, "columns") and tuple(X.columns) != names:
+            if missing := [name for name in names if name not in X.columns]:
+                raise ValueError(f"X lacks the column {missing[0]!r}, which the model was fitted with")
+            X = X[list(names)]
+        X, _ = design.read(X)
+        if X.shape[1] != p:
+            raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted with {p}")
+        return Checks().within("X", X)
+
+
+@pytree
+class _Model:
+    coef: Array
+    intercept: Array
+    gap: Array
+    converged: Array
+    n_iter: Array
+    schema: Schema
+
+    @property
+    def feature_names(self) -> tuple[Any, ...] | None:
+        """The column names of X, if it had any."""
+        return self.schema.feature_names
+
+    @property
+    def classes(self) -> Array | None:
+        """The two labels of a binomial response. Predicted probabilities are those of the second."""
+        return None if self.schema.classes is None else self.schema.classes.labels
+
+    @property
+    def selected(self) -> Array:
+        """A mask of the columns with a nonzero coefficient."""
+        return self.coef != 0
+
+    def predict(self, X: Any, offset: Any = None, kind: str = "response") -> Array:
+        """Predict the rows of X: (n,) from a `Fit`, and (lambdas, n) from a `Path`.
+
+        `kind` is "response" (the mean, or the probability of the second class), "link" (the linear
+        predictor) or "class" (the label, split at probability 0.5).
+        """
+        choice("kind", kind, ("response", "link", "class"))
+        if kind == "class" and self.classes is None:
+            raise ValueError(f"kind='class' needs a binomial model, and this one is {self.schema.family.name}")
+        if offset is None and self.schema.has_offset:
+            raise ValueError("the model was fitted with an offset, so predict needs one: pass offset=")
+        xp = namespace(self.coef, X, offset)
+        X = self.schema.columns(X, self.coef.shape[-1])
+        eta = self.coef @ X.T if xp is np else dot(self.coef, jnp.asarray(X.T))
+        eta += self.intercept[..., None]
+        if offset is not None:
+            offset = Checks().within("offset", one_each("offset", numbers("offset", offset), len(X), "row"))
+            eta += offset.astype(eta.dtype)
+        if kind != "class":
+            return eta if kind == "link" else self.schema.family.mean(eta)
+        labels: Array = self.classes
+        if labels.dtype.kind not in "biuf":
+            return labels[np.asarray(eta > 0, int)]
+        first, second = xp.moveaxis(labels, -1, 0).reshape(2, *labels.shape[:-1], *[1] * (eta.ndim - labels.ndim + 1))
+        return xp.where(eta > 0, second, first)
+
+
+@pytree
+class Fit(_Model):
+    """The model at one lambda.
+
+    `coef`, (p,), is on the scale of the caller's X. `gap` bounds (objective - optimum) / objective from
+    above, `converged` is `gap <= tol`, and `n_iter` counts the solver's steps or sweeps.
+    """
+
+    lam: Array
+
+    def __repr__(self) -> str:
+        return summary.of_fit(self)
+
+
+@pytree
+class Path(_Model):
+    """The models at several lambdas: the fields of `Fit` with a leading axis. `path[i]` is a `Fit`.
+
+    `deviance_ratio` is the share of the null model's deviance that each explains.
+    """
+
+    lambdas: Array
+    deviance_ratio: Array
+
+    @property
+    def n_nonzero(self) -> Array:
+        return self.selected.sum(-1)
+
+    def __len__(self) -> int:
+        return len(self.lambdas)
+
+    def __iter__(self) -> Any:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        """The `Fit` at an integer, or the `Path` at a slice or an array of them."""
+        if self.lambdas.ndim > 1:
+            raise IndexError("this is a batch of paths: take one with jax.tree.map(lambda a: a[i], paths)")
+        xp = jnp if isinstance(index, jax.core.Tracer) else namespace(self.coef)
+        taken = {f.name: xp.asarray(getattr(self, f.name))[index] for f in fields(self) if f.name != "schema"}
+        if taken["lambdas"].ndim:
+            return Path(**taken, schema=self.schema)
+        del taken["deviance_ratio"]
+        return Fit(lam=taken.pop("lambdas"), **taken, schema=self.schema)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the coefficients against lambda. See `jaxreg.plot.path`."""
+        return import_module("jaxreg.plot").path(self, ax, **options)
+
+    def __repr__(self) -> str:
+        return summary.of_path(self)
+
+
+@pytree
+class CrossValidation:
+    """The held-out scores along a path, and the model that they pick.
+
+    `scores` and `converged` are (folds, lambdas). `path` is fitted to all rows, and `best` is its fit at
+    `lambda_min` or `lambda_1se`, as `rule` says. `at_edge` means that the score was still improving where
+    the grid ends. The last four arrays are None unless `keep=True`.
+    """
+
+    scores: Array
+    mean: Array
+    se: Array
+    lambda_min: Array
+    lambda_1se: Array
+    converged: Array
+    at_edge: Array
+    path: Path
+    best: Fit
+    metric: str = static()
+    rule: str = static()
+    fold_coef: Array | None = None
+    """(folds, lambdas, p)."""
+    fold_intercept: Array | None = None
+    folds: Array | None = None
+    """(n,), the number of the fold that holds each row out: the last if several do, and -1 if none."""
+    predictions: Array | None = None
+    """(lambdas, n), each row's response as that fold predicts it, or NaN."""
+
+    @property
+    def lambdas(self) -> Array:
+        return self.path.lambdas
+
+    def predict(self, X: Any, offset: Any = None, kind: str = "response") -> Array:
+        """Predict with `best`."""
+        return self.best.predict(X, offset, kind)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the score against lambda. See `jaxreg.plot.cross_validation`."""
+        return import_module("jaxreg.plot").cross_validation(self, ax)
+
+    def __repr__(self) -> str:
+        return summary.of_cross_validation(self)

@@ -1,0 +1,83 @@
+"""Results as short tables of text."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import jax
+import numpy as np
+
+ROWS = 10
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[str]:
+    cells = [header, *([f"{x:.4g}" if isinstance(x, np.floating) else str(x) for x in row] for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return ["  " + "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
+
+
+def _single(describe: Callable[[Any], list[str]]) -> Callable[[Any], str]:
+    """A batch of results, a traced one, or one whose leaves were mapped to something else shows its shapes."""
+
+    @wraps(describe)
+    def text(result: Any) -> str:
+        model = getattr(result, "best", result)
+        concrete = all(isinstance(a, np.ndarray | np.generic | jax.Array) and not isinstance(a, jax.core.Tracer) for a in jax.tree.leaves(result))
+        if concrete and np.ndim(model.coef) == 1 + hasattr(model, "lambdas") == 1 + np.ndim(model.gap):
+            return "\n".join(describe(jax.tree.map(lambda a: np.asarray(a)[()], result)))
+        return f"{type(result).__name__} with coef of shape {getattr(model.coef, 'shape', model.coef)}"
+
+    return text
+
+
+def feature_names(model: Any) -> list[str]:
+    return [str(name) for name in model.feature_names or (f"x{j}" for j in range(model.coef.shape[-1]))]
+
+
+def _title(kind: str, model: Any) -> str:
+    return f"{kind}: {model.schema.family.name}, {model.schema.penalty}, {model.coef.shape[-1]} features"
+
+
+def _status(converged: np.ndarray) -> str:
+    return "converged" if converged.all() else f"{np.sum(~converged)} of {converged.size} NOT CONVERGED"
+
+
+def _coefficients(fit: Any) -> list[str]:
+    names, chosen = feature_names(fit), np.flatnonzero(fit.selected)
+    shown = np.sort(chosen[np.argsort(-np.abs(fit.coef[chosen]))[:ROWS]])
+    lines = _table(["", "coef"], [("(intercept)", fit.intercept), *((names[j], fit.coef[j]) for j in shown)])
+    return lines + [f"  and {len(chosen) - ROWS} smaller"] * (len(chosen) > ROWS)
+
+
+@_single
+def of_fit(fit: Any) -> list[str]:
+    status = "converged" if fit.converged else "NOT CONVERGED"
+    return [_title("Fit", fit), f"lam {fit.lam:.4g}, {fit.selected.sum()} nonzero, {status} (gap {fit.gap:.1e})", *_coefficients(fit)]
+
+
+@_single
+def of_path(path: Any) -> list[str]:
+    shown = np.linspace(0, len(path) - 1, min(len(path), ROWS)).round().astype(int)
+    rows = [(i, path.lambdas[i], path.n_nonzero[i], f"{path.deviance_ratio[i]:.3f}", f"{path.gap[i]:.1e}") for i in shown]
+    return [
+        _title("Path", path),
+        f"{len(path)} lambdas, {_status(path.converged)} (largest gap {path.gap.max(initial=0):.1e})",
+        *_table(["", "lambda", "nonzero", "deviance ratio", "gap"], rows),
+    ]
+
+
+@_single
+def of_cross_validation(cv: Any) -> list[str]:
+    rows = []
+    for rule, lam in {"min": cv.lambda_min, "1se": cv.lambda_1se}.items():
+        i = np.argmax(cv.lambdas == lam)
+        rows.append((rule + " (best)" * (rule == cv.rule), lam, cv.mean[i], cv.se[i], cv.path.n_nonzero[i]))
+    edge = "The score is still improving where the grid ends: try a smaller lambda_min_ratio."
+    return [
+        _title("CrossValidation", cv.path),
+        f"{len(cv.scores)} folds, {len(cv.lambdas)} lambdas, {_status(np.append(cv.converged, cv.path.converged))}",
+        *_table(["rule", "lambda", cv.metric, "se", "nonzero"], rows),
+        *[edge] * bool(cv.at_edge),
+        "",
+        *_coefficients(cv.best),
+    ]
