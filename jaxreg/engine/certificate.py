@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxreg._arrays import divide
-from jaxreg.engine.linalg import inner
+from jaxreg.engine.linalg import inner, largest, total
 from jaxreg.penalties.terms import Terms
 
 
 def dual_part(terms: Terms, gradient: Array) -> tuple[Array, Array]:
     """The factor that makes the dual point behind `gradient` feasible, and the penalty's conjugate there."""
-    shrink = 1 / jnp.where(terms.bounded, terms.strength(gradient), 0).max(0, initial=1)
+    shrink = 1 / jnp.maximum(largest(jnp.where(terms.bounded, terms.strength(gradient), 0)), 1)
     return shrink, terms.conjugate(-shrink * gradient)
 
 
@@ -26,7 +26,7 @@ def primal_part(terms: Terms, b: Array, gradient: Array, radius: Array) -> Array
 def penalty_gap(terms: Terms, b: Array, gradient: Array, radius: Array, objective: Array) -> Array:
     """The gap on a working set, with the cost of shrinking the dual point estimated as for least squares."""
     shrink, conjugate = dual_part(terms, gradient)
-    return (conjugate + primal_part(terms, b, shrink * gradient, radius)).sum(0) + (1 - shrink) ** 2 * objective
+    return total(conjugate + primal_part(terms, b, shrink * gradient, radius)) + (1 - shrink) ** 2 * objective
 
 
 def free_radius(b: Array, diagonal: Array, objective: Array) -> Array:

@@ -1,7 +1,7 @@
 """The Hessian of the loss on a working set, as the solvers see it: a matrix, or the rows behind one.
 
-Vectors are (features, fits). `times` is exact. `quick` multiplies in float32, which is twice as fast,
-and loses nothing that matters when it is given a step and not a whole solution.
+Vectors are (features, fits). `single` is the Hessian in float32, which multiplies twice as fast, and
+loses nothing that matters when it is applied to a step and not to a whole solution.
 
 A coordinate sweep keeps a `trace` of its steps, from which the gradient of a few features is cheap to
 read: `begin` makes it, `push` adds one step, `read` gives a gradient and `end` gives them all.
@@ -28,10 +28,7 @@ class Matrix(NamedTuple):
         return dot(self.matrix, d) * self.factor
 
     def single(self) -> Self:
-        return self._replace(matrix=self.matrix.astype(jnp.float32))
-
-    def quick(self, d: Array) -> Array:
-        return dot(self.matrix, d.astype(jnp.float32)) * self.factor
+        return self._make(a.astype(jnp.float32) for a in self)
 
     def fit(self, k: Array) -> Self:
         return self._replace(factor=self.factor[k, None])
@@ -67,9 +64,6 @@ class Product(NamedTuple):
 
     def single(self) -> Self:
         return self._make(a.astype(jnp.float32) for a in self)
-
-    def quick(self, d: Array) -> Array:
-        return self.times(d.astype(jnp.float32)).astype(d.dtype)
 
     def fit(self, k: Array) -> Self:
         return self._replace(curvature=self.curvature.at[:, k, None].get(mode="clip"))

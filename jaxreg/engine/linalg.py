@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-CHUNK = 1024
+CHUNK = 512
 """Rows in one step of a Gram matrix: few enough to stay in the cache, enough for a fast product."""
 PANEL = 96
 """The least width of a panel that still multiplies at full speed."""
@@ -14,9 +14,34 @@ def dot(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
+def transposed(a: Array) -> Array:
+    """a.T, copied. As the left factor of a product on the CPU, a mere view is several times slower."""
+    return lax.optimization_barrier(a.T)
+
+
+def left_transposed(a: Array, b: Array) -> Array:
+    """a.T @ b for a large `a` and a thin `b`, without transposing `a`."""
+    return lax.optimization_barrier(dot(transposed(b), a)).T
+
+
+def sums(*arrays: Array) -> tuple[Array, ...]:
+    """The column sums of each array. For single columns this is one kernel, and so compiles faster."""
+    if arrays[0].shape[1] > 1:
+        return tuple(map(total, arrays))
+    return lax.reduce(arrays, (jnp.zeros((), arrays[0].dtype),) * len(arrays), lambda a, b: tuple(map(lax.add, a, b)), (0,))
+
+
+def total(a: Array) -> Array:
+    return a.sum(0)
+
+
+def largest(a: Array) -> Array:
+    return a.max(0)
+
+
 def inner(a: Array, b: Array) -> Array:
     """The inner product of each column of `a` with the same column of `b`."""
-    return (a * b).sum(0)
+    return total(a * b)
 
 
 def gram(X: Array, rows: Array, weights: Array, y: Array | None = None) -> Array:
@@ -32,7 +57,7 @@ def gram(X: Array, rows: Array, weights: Array, y: Array | None = None) -> Array
     def panels(index: Array, w: Array) -> list[Array]:
         Z = X.at[index].get(mode="promise_in_bounds")
         Z = (Z if y is None else jnp.column_stack([Z, y[index]])) * jnp.sqrt(w)[:, None]
-        return [dot(Z[:, low:high].T, Z[:, low:]) for low, high in spans]
+        return [dot(transposed(Z[:, low:high]), Z[:, low:]) for low, high in spans]
 
     steps = -(-len(rows) // CHUNK)
     if steps == 1:

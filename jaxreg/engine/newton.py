@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, solvers
 from jaxreg.engine.hessians import Hessian, Matrix
-from jaxreg.engine.linalg import inner
+from jaxreg.engine.linalg import inner, largest, total
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Member
 from jaxreg.engine.solvers.model import Iterate, Model
@@ -83,7 +83,7 @@ def solve(
 
     def step(carry: tuple) -> tuple:
         s, live, shared, memory, count = carry
-        objective = s.loss + terms.value(s.b).sum(0)
+        objective = s.loss + total(terms.value(s.b))
         slope, curvature = view.derivatives(s.eta)
         gradient = view.gradient(slope)
         middle = jnp.argmax(jnp.cumsum(live) * 2 > live.sum())
@@ -110,14 +110,14 @@ def solve(
         move = view.change(x.b - s.b)
         dual = view.feasible(slope + curvature * move)
         b, eta, loss = _search(view, terms, s, x.b, move, objective + member.floor, quadratic)
-        objective = loss + terms.value(b).sum(0)
+        objective = loss + total(terms.value(b))
         gap = certificate.penalty_gap(terms, b, certificate.denoised(terms, b, x.gradient, noise), radius, objective)
         if not quadratic:
             gap += view.mismatch(eta, dual, 1.0)
         gap = certificate.relative(gap, objective, member.floor / 2)
         small = gap <= request.tol
         # Under separation the gap vanishes while unpenalized coefficients keep marching.
-        escaping = jnp.zeros_like(small) if quadratic else small & _marching(view, terms, x.b - s.b, move)
+        escaping = jnp.zeros_like(small) if quadratic else _marching(view, terms, x.b - s.b, small & (total((jnp.abs(move) > 0.5).astype(move.dtype)) > 0))
         new = Solution(b, eta, loss, dual, diagonal, gap, jnp.maximum(x.steps, s.steps + 1), (s.drift + 1) * escaping)
         new = Solution(*(jnp.where(live | (count == 0), *pair) for pair in zip(new, s, strict=True)))
         live &= ~scouting & (new.steps < request.limit) & jnp.where(escaping, new.drift < ESCAPED, ~small)
@@ -133,11 +133,11 @@ def solve(
     return s, memory
 
 
-def _marching(view: View, terms: Terms, d: Array, move: Array) -> Array:
+def _marching(view: View, terms: Terms, d: Array, suspect: Array) -> Array:
     """Whether the unpenalized part of a step `d` changes some row's predictor by about 1."""
     assert isinstance(view, Rows)
-    free = jnp.where(terms.free, jnp.abs(d), 0)
-    return (jnp.abs(move).max(0) > 0.5) & (inner(jnp.abs(view.X).max(0)[:, None], free) > 0.5)
+    free = jnp.where(terms.free, d, 0)
+    return lax.cond(suspect.any(), lambda: suspect & (largest(jnp.abs(view.change(free))) > 0.5), lambda: suspect)
 
 
 def _search(view: View, terms: Terms, s: Solution, end: Array, move: Array, ceiling: Array, exact: bool) -> tuple[Array, Array, Array]:
@@ -153,7 +153,7 @@ def _search(view: View, terms: Terms, s: Solution, end: Array, move: Array, ceil
         length = jnp.where(found, length, length / 2)
         b, eta = point(length)
         loss = view.loss(eta)
-        return length, loss, (loss + terms.value(b).sum(0) <= ceiling) | (length < 1e-12)
+        return length, loss, (loss + total(terms.value(b)) <= ceiling) | (length < 1e-12)
 
     start = jnp.full_like(ceiling, 2), s.loss, jnp.zeros(len(ceiling), bool)
     length, loss, _ = lax.while_loop(lambda carry: ~carry[2].all(), attempt, start)

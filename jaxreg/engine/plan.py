@@ -12,7 +12,7 @@ SOLVERS = ("auto", "proximal_gradient", "coordinate")
 
 WINDOW = 16
 """Lambdas solved together. Products with fewer columns run at half speed; more columns need a larger working set."""
-SQUARE = 1024
+SQUARE = 1152
 """The largest capacity that holds an inverse, or a Hessian that the shape of X does not make cheap."""
 
 
@@ -76,8 +76,10 @@ def teams(shape: Shape) -> int:
 def _capacities(shape: Shape) -> list[int]:
     if shape.p <= (512 if uses_gram(shape) else 256):
         return [shape.p]  # Choosing a working set would cost more than it saves.
-    rungs = [64, 128, 256, 512, 768, 1024, 1536, 2048, 3072] + [4096 << k for k in range(20)]
-    return [size for size in rungs if size < 0.8 * shape.p] + [shape.p]
+    rungs = [64, 128, 256, 512, 768, 1152, 1792, 2688] + [4096 << k for k in range(20)]
+    # Each rung takes seconds to compile, and with many rows a small one is no faster.
+    least = 0 if shape.n < 256 else 128 if uses_gram(shape) else 256
+    return [size for size in rungs if least <= size < 0.8 * shape.p] + [shape.p]
 
 
 def ladder(shape: Shape) -> list[Plan]:
@@ -92,6 +94,8 @@ def ladder(shape: Shape) -> list[Plan]:
             coordinate = shape.solver == "coordinate"
         inverse = coordinate and capacity <= SQUARE
         patience = 40 if inverse else 100 + 2 * min(capacity, shape.n)
+        if inverse and capacity <= 128 and shape.solver == "auto":
+            patience = 0
         batch = 1 if shape.on_cpu else min(shape.members, 16)
         plans.append(Plan(capacity, min(WINDOW, shape.lambdas), coordinate, matrix, inverse, patience, batch))
     if gram and len(plans) == 1 and plans[0].coordinate:  # Nothing happens between windows, so use few.

@@ -108,7 +108,7 @@ def _member(
 def _first_window(first: plan.Plan, data: Data, member: Member, strength: Array) -> Window:
     p, top = len(strength), strength.max()
     relative = divide(strength, top)
-    priority, need = working_set.rank(data.terms, member.scale > 0, member.start != 0, relative, relative)
+    priority, need = working_set.rank(data.terms, member.scale > 0, member.start != 0, relative)
     index, b = jnp.full(first.capacity, p, jnp.int32), jnp.zeros((first.capacity, first.window), top.dtype)
     no = jnp.array(False)
     return Window(jnp.int32(0), need, priority, index, b, no, top, no, blank_tally(first.window, b))

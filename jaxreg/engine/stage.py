@@ -43,7 +43,8 @@ def _each(function: Callable[..., Any], batch: int) -> Callable[..., Any]:
 
 def _record(fits: Fits, places: Array, position: Array, block: Block) -> Fits:
     slots = jnp.arange(block.coef.shape[1])
-    rows = jnp.where(slots < block.done[:, None], position[:, None] + slots, fits.report.shape[1])
+    ahead = slots - len(slots) + block.done[:, None]
+    rows = jnp.where(ahead >= 0, position[:, None] + ahead, fits.report.shape[1])
     coef = jax.vmap(lambda index, coef: jnp.zeros((len(slots), fits.coef.shape[2]), coef.dtype).at[:, index].set(coef))
 
     def write(store: Array, where: Array, values: Array) -> Array:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxreg.engine.hessians import Product
-from jaxreg.engine.linalg import dot, gram, inner
+from jaxreg.engine.linalg import dot, gram, inner, left_transposed, total
 from jaxreg.engine.problem import Data, Member
 from jaxreg.families import Family
 
@@ -48,12 +48,12 @@ class Rows(NamedTuple):
         return self.family.derivatives(self.y, eta)
 
     def gradient(self, slope: Array) -> Array:
-        return dot((self.weights * slope).T, self.X).T
+        return left_transposed(self.X, self.weights * slope)
 
     def full_gradient(self, slope: Array, data: Data, member: Member, index: Array) -> Array:
         """The gradient of all features."""
         slope = self.weights * slope
-        return (dot(slope.T, data.X).T - member.mean[:, None] * slope.sum(0)) * member.scale[:, None]
+        return (left_transposed(data.X, slope) - member.mean[:, None] * total(slope)) * member.scale[:, None]
 
     def feasible(self, slope: Array) -> Array:
         return self.family.feasible(self.y, slope)
@@ -93,7 +93,7 @@ class Gram(NamedTuple):
 
     def full_gradient(self, slope: Array, data: Data, member: Member, index: Array) -> Array:
         assert member.gram is not None
-        return dot(slope.T, member.gram[index, :-1]).T - member.gram[-1, :-1, None]
+        return left_transposed(member.gram[index, :-1], slope) - member.gram[-1, :-1, None]
 
     def feasible(self, slope: Array) -> Array:
         return slope

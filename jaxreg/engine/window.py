@@ -1,12 +1,14 @@
-"""One round on one member's path: solve a window of lambdas, certify it, and slide past what is done."""
+"""One round on one member's path: solve a window of lambdas, certify it, and move on if all of it is done."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxreg.engine import certificate, newton, working_set
-from jaxreg.engine.linalg import dot, inner
+from jaxreg.engine.linalg import dot, inner, largest, total, transposed
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers import Memory, trend, trend_factor
@@ -55,7 +57,7 @@ class Window(NamedTuple):
 
 
 class Block(NamedTuple):
-    """The fits of a round, on the scale of the caller's X. The first `done` are final."""
+    """The fits of a round, on the scale of the caller's X. The last `done` are final."""
 
     done: Array
     index: Array
@@ -75,10 +77,12 @@ def advance(
     """`whole` is the view of all features, if the working set holds them all."""
     p, slots, tally = len(member.mean), jnp.arange(plan.window, dtype=jnp.int32), window.tally
 
-    def lambdas_from(position: Array) -> Array:
-        return goal.lambdas[jnp.minimum(position + slots, goal.count - 1)]
+    def lambdas_from(position: Array) -> tuple[Array, Array]:
+        """Small lambdas are the costly ones, so the window that is not full comes first, padded at its front."""
+        places = position - (position - goal.count) % plan.window + slots
+        return goal.lambdas[jnp.minimum(jnp.maximum(places, position), goal.count - 1)], (places >= position) & (places < goal.count)
 
-    lam, wanted = lambdas_from(window.position), window.position + slots < goal.count
+    lam, wanted = lambdas_from(window.position)
     index = working_set.choose(data.terms, window.priority, plan.capacity)
     source = working_set.places(window.index, index, p)
     b = jnp.where(window.started, window.b.at[source].get(mode="fill", fill_value=0), member.start[index, None])
@@ -94,7 +98,7 @@ def advance(
     s, memory = newton.solve(plan, view, member, terms, request, start, unit_terms.l2 * (lam == 0), memory)
 
     # The certificate, over all features.
-    objective = s.loss + terms.value(s.b).sum(0)
+    objective = s.loss + total(terms.value(s.b))
     everything = data.terms.at(lam, member.unit)
     if whole is None:
         gradient = view.full_gradient(s.dual, data, member, index)
@@ -104,41 +108,33 @@ def advance(
     gradient = gradient.at[index].set(own)
     shrink, conjugate = certificate.dual_part(everything, gradient)
     primal = certificate.primal_part(terms, s.b, shrink * own, certificate.free_radius(s.b, s.diagonal, objective))
-    gap = view.mismatch(s.eta, s.dual, shrink) + conjugate.sum(0) + primal.sum(0)
+    gap = view.mismatch(s.eta, s.dual, shrink) + total(conjugate) + total(primal)
     cramped = (lam == 0) & (whole is None)  # Without a penalty every feature belongs in the working set.
     gap = jnp.where(cramped, objective + 2 * member.floor, gap)
     gap = jnp.where(s.drift > 0, jnp.inf, certificate.relative(gap, objective, member.floor))
 
     strength = everything.strength(gradient)
-    missed = cramped | (s.gap <= request.tol) & (strength.at[index].set(0).max(0) > 1)
-    progress = missed | (gap < tally.gap / 2) | (objective < tally.objective * (1 - goal.tol / 100))
-    tally = Tally(s.steps, s.drift, jnp.where(progress | (gap <= goal.tol), 0, tally.strikes + 1), jnp.minimum(gap, tally.gap), objective)
+    top, strength = strength[:, -1].max() * lam[-1], strength.max(1)
+    missed = cramped | (s.gap <= request.tol) & (strength.at[index].set(0).max() > 1)
+    progress = missed | (gap <= goal.tol) | (gap < tally.gap / 2) | (objective < tally.objective * (1 - goal.tol / 100))
+    tally = Tally(s.steps, s.drift, jnp.where(progress, 0, tally.strikes + 1), jnp.minimum(gap, tally.gap), objective)
     final = (gap <= goal.tol) | (s.steps >= goal.max_iter) | (tally.strikes >= STRIKES) | (s.drift >= newton.ESCAPED)
-    done = jnp.cumprod(final & wanted, dtype=jnp.int32).sum(dtype=jnp.int32)
+    over = (final | ~wanted).all()
+    done = jnp.where(over, wanted.sum(dtype=jnp.int32), 0)
 
-    # Slide. The new lambdas continue the line through the last two, and so does their gradient.
-    last = jnp.maximum(wanted.sum(dtype=jnp.int32) - 1, 0)
-    before, kept = jnp.maximum(last - 1, 0), slots + done <= last
-    origin = jnp.minimum(slots + done, last)
-    following = lambdas_from(window.position + done)
-    factor = trend_factor(following, lam[last], lam[before])
-    b = jnp.where(kept, s.b[:, origin], trend(s.b[:, last, None], s.b[:, before, None], factor))
-    tally = Tally(*(jnp.where(kept, a[origin], blank) for a, blank in zip(tally, blank_tally(plan.window, b), strict=True)))
-    top = strength[:, last].max() * lam[last]
+    # The next window continues the line through the last two solutions, and so does its gradient.
+    following, _ = lambdas_from(window.position + done)
+    before = max(plan.window - 2, 0)
+    factor = trend_factor(following, lam[-1], lam[before])
+    b = jnp.where(over, trend(s.b[:, -1:], s.b[:, before, None], factor), s.b)
+    tally = jax.tree.map(partial(jnp.where, over), blank_tally(plan.window, b), tally)
     priority, need = window.priority, window.need
     if whole is None:
-        expected = gradient[:, last, None] + factor[-1] * (gradient[:, last, None] - gradient[:, before, None])
-        priority, need = working_set.rank(
-            data.terms,
-            member.scale > 0,
-            jnp.zeros(p, bool).at[index].set((b != 0).any(1)),
-            jnp.maximum(
-                jnp.where(slots >= origin[0], strength, 0).max(1),
-                data.terms.at(following[-1], member.unit).strength(expected)[:, 0],
-            ),
-            strength[:, origin[0]],
-        )
-        need = jnp.where((following == 0).any(), p, need)
+        expected = gradient[:, -1:] + factor[-1] * (gradient[:, -1:] - gradient[:, before, None])
+        strength = jnp.where(over, data.terms.at(following[-1], member.unit).strength(expected)[:, 0], strength)
+        support = jnp.zeros(p, bool).at[index].set((b != 0).any(1))
+        priority, need = working_set.rank(data.terms, member.scale > 0, support, strength)
+        need = jnp.where(following[-1] == 0, p, need)
     window = Window(window.position + done, need, priority, index, b, jnp.array(True), top, memory.stalled, tally)
 
     coef = s.b * member.scale[index, None]
@@ -147,7 +143,7 @@ def advance(
     report = jnp.stack([intercept, gap, s.steps.astype(gap.dtype), explained], 1)
     held_out = None
     if member.test is not None:
-        held_out = dot(s.b.T, standardized(data, member, index, member.test).T) + data.offset[member.test]
+        held_out = dot(transposed(s.b), standardized(data, member, index, member.test).T) + data.offset[member.test]
     return window, memory, Block(done, index, coef.T, report, held_out)
 
 
@@ -155,7 +151,7 @@ def _start(view: View, member: Member, terms: Terms, is_intercept: Array, b: Arr
     """Start from `b`, or from the null model where that is better: a poor guess can overflow."""
     eta = view.predictor(b)
     loss = view.loss(eta)
-    poor = ~(loss + terms.value(b).sum(0) <= member.null + member.floor)
+    poor = ~(loss + total(terms.value(b)) <= member.null + member.floor)
     null = jnp.where(is_intercept, member.intercept, 0)[:, None]
     b, eta, loss = jnp.where(poor, null, b), jnp.where(poor, view.predictor(null), eta), jnp.where(poor, member.null, loss)
     return newton.Solution(b, eta, loss, eta, b, tally.gap, tally.steps, tally.drift)

@@ -22,17 +22,14 @@ def places(old: Array, new: Array, p: int) -> Array:
     return jnp.full(p, len(old), jnp.int32).at[old].set(slots, mode="drop")[new]
 
 
-def rank(terms: Terms, usable: Array, support: Array, strength: Array, urgent: Array) -> tuple[Array, Array]:
+def rank(terms: Terms, usable: Array, support: Array, strength: Array) -> tuple[Array, Array]:
     """Each feature's priority, and the capacity that is needed. All arrays are (p,).
 
     `strength` is above 1 for the features that are expected to enter. Most of those never do, because
     the first to enter explain the others, so the capacity grows by a part of the support at a time.
-    `urgent` is the strength at the next lambda to be certified, whose violators come first.
     """
     inside = usable & (terms.total(support.astype(jnp.int32)) + terms.smooth[:, 0] > 0)
-    priority = jnp.where(urgent > 1, 1 + divide(urgent, urgent.max()), divide(strength, strength.max()))
-    priority = jnp.where(inside, 3, priority)
+    priority = jnp.where(inside, 2, jnp.where(usable, divide(strength, strength.max()), -1))
     size = inside.sum(dtype=jnp.int32)
-    waiting = (usable & ~inside & (strength > 1)).sum(dtype=jnp.int32)
-    need = size + jnp.minimum(waiting, size // 4 + 16 + terms.width)
-    return jnp.where(usable, priority, -1).astype(jnp.float32), need
+    waiting = (~inside & (strength > 1)).sum(dtype=jnp.int32)
+    return priority.astype(jnp.float32), size + jnp.minimum(waiting, size // 6 + 16 + terms.width)

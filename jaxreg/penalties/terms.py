@@ -18,20 +18,33 @@ class Terms:
     repeated for each of its features or, where it is to be summed, shared out among them.
     """
 
-    l1: Array
-    l2: Array
+    sparse: Array
+    """(features, 1), `l1` at lambda = 1."""
+    ridge: Array
     group: Array | None = None
     """(features,) numbers below the count of features, or None where each feature is its own block."""
     width: int = static(default=1)
     """No block has more features."""
 
+    lam: Array | None = None
+    """(2, fits), the factors on `sparse` and `ridge`. They are kept apart because the products are cheaper to compute than to load."""
+
+    @property
+    def l1(self) -> Array:
+        return self.sparse if self.lam is None else self.sparse * self.lam[0]
+
+    @property
+    def l2(self) -> Array:
+        return self.ridge if self.lam is None else self.ridge * self.lam[1]
+
     def at(self, lam: Array, unit: Array | float) -> Self:
         """The penalty times each of `lam`, with its ridge part divided by `unit`."""
-        return replace(self, l1=self.l1 * lam, l2=self.l2 * (lam / unit))
+        return replace(self, lam=jnp.stack([lam, lam / unit]).reshape(2, -1))
 
     def take(self, index: Array) -> Self:
         """The terms of some features. Those of one group must be neighbours in `index`."""
-        taken = jax.tree.map(lambda a: a.at[index].get(mode="promise_in_bounds"), self)
+        taken = jax.tree.map(lambda a: a.at[index].get(mode="promise_in_bounds"), replace(self, lam=None))
+        taken = replace(taken, lam=self.lam)
         if taken.group is None:
             return taken
         starts = taken.group != jnp.roll(taken.group, 1)
@@ -39,7 +52,7 @@ class Terms:
 
     def fit(self, k: Array) -> Self:
         """The terms of one fit."""
-        return replace(self, l1=self.l1[:, k, None], l2=self.l2[:, k, None])
+        return self if self.lam is None else replace(self, lam=self.lam[:, k, None])
 
     def total(self, x: Array) -> Array:
         """The sum over each feature's block."""

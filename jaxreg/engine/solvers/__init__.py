@@ -58,10 +58,11 @@ def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, ch
         x = jax.tree.map(lambda a: a[..., k, None], xs)
         last, before = jnp.maximum(k - 1, 0), jnp.maximum(k - 2, 0)
         skip = memory.stalled & plan.inverse
-        factor = jnp.where(skip, 0, trend_factor(lam[k], lam[last], lam[before]))
+        factor = jnp.where(skip, 0, trend_factor(lam[k], lam[last], lam[before])) if plan.patience else 0
         b = jnp.where(chained[k] & (k > 0), trend(xs.b[:, last, None], xs.b[:, before, None], factor), x.b)
         x = x._replace(b=b, gradient=x.gradient + own.hessian.times(b - x.b))
-        x = coordinate.descend(own, x, jnp.where(skip, 0, plan.patience))
+        if plan.patience:
+            x = coordinate.descend(own, x, jnp.where(skip, 0, plan.patience))
         stalled = own.unsolved(x)
         x, inverse = finish(own, x, stalled, 100 + 4 * plan.capacity, memory.inverse)
         xs = jax.tree.map(lambda a, column: lax.dynamic_update_slice_in_dim(a, column, k, -1), xs, x)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.linalg import inner
+from jaxreg.engine.linalg import largest, sums, total
 from jaxreg.engine.solvers.inverse import Inverse
 from jaxreg.engine.solvers.model import Iterate, Model
 
@@ -54,7 +54,6 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
         leaves = occupied & ~single & (terms.norm(landing) == 0)
         merit = jnp.where(leaves, jnp.inf, jnp.where(occupied | terms.smooth, 0, gain))
         chosen = terms.total((slots == merit.argmax(0)).astype(b.dtype)) > 0
-        switch = ~s.switched & (merit.max(0) > 100 * inner(reach * residual, residual))
 
         if s.inverse is None:
             inverse, size = None, divide(1, terms.largest(model.diagonal))
@@ -63,25 +62,26 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
         else:
             inverse = s.inverse.on(support, model, b)
             solved = inverse.times(residual)
-        energy = inner(residual, solved)
-        d = jnp.maximum(divide(energy - inner(s.residual, solved), s.energy), 0) * s.direction - solved
-        d = jnp.where(inner(d, residual) < 0, d, -solved)
+        energy, overlap, rest, steepness = sums(residual * solved, s.residual * solved, reach * residual**2, s.direction * residual)
+        share = jnp.maximum(divide(energy - overlap, s.energy), 0)
+        d = jnp.where(share * steepness < energy, share, 0) * s.direction - solved
+        switch = ~s.switched & (largest(merit) > 100 * rest)
         d = jnp.where(switch, jnp.where(chosen, landing - b, 0), d)
 
         change = model.hessian.times(d)
-        bend = inner(d, change)
-        curvature = bend + inner(d, jax.jvp(terms.slope, (b,), (d,))[1])
-        length = s.trust * divide(-inner(residual, d), curvature, jnp.inf)
+        bend, own_bend, steepness = sums(d * change, d * jax.jvp(terms.slope, (b,), (d,))[1], d * residual)
+        length = s.trust * divide(-steepness, bend + own_bend, jnp.inf)
         inward = jnp.where(terms.smooth, 0, -terms.total(b * d))
-        edge = divide(terms.total(b * b), inward, jnp.inf)
-        length = jnp.where(switch, 1, jnp.minimum(length, edge.min(0)))
-        hit = edge <= length
-        new = jnp.where(hit & single, 0, b + length * d)
-        rise = (terms.value(new) - terms.value(b) + length * gradient * d).sum(0) + length**2 * bend / 2
+        nearness = divide(inward, terms.total(b * b))  # One over the length at which a block passes zero.
+        nearest = largest(nearness)
+        blocked = ~switch & (length * nearest >= 1)
+        length = jnp.where(switch, 1, jnp.where(blocked, 1 / nearest, length))
+        new = jnp.where(blocked & single & (nearness >= (1 - 4 * eps) * nearest), 0, b + length * d)
+        rise = total(terms.value(new) - terms.value(b) + length * gradient * d) + length**2 * bend / 2
         accept = s.live & (length > 0) & (rise <= 8 * eps * model.objective)
 
         x = Iterate(jnp.where(accept, new, b), jnp.where(accept, gradient + length * change, gradient), steps + s.live)
-        onward = accept & ~switch & ~hit.any(0)
+        onward = accept & ~switch & ~blocked
         if inverse is not None:
             lagging = onward & (s.energy > 0)
             broken = ~switch & ~(energy > 0)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxreg.engine.linalg import dot, inner
+from jaxreg.engine.linalg import dot, inner, total
 from jaxreg.engine.solvers.model import Model
 
 
@@ -52,4 +52,4 @@ class Inverse(NamedTuple):
 
         worn = self.wear > 4 + self.held.sum()
         start = self._replace(held=self.held & ~worn, wear=jnp.where(worn, 0, self.wear))
-        return lax.while_loop(lambda inverse: (inverse.held != support).any(), pivot, start)
+        return lax.while_loop(lambda inverse: total((inverse.held != support).astype(jnp.int32))[0] > 0, pivot, start)
