@@ -35,6 +35,17 @@ def install_peers(prefix: Path) -> None:
     subprocess.run([prefix / "bin/python", "-m", "pip", "install", "-q", "adelie", "celer"], check=True)
 
 
+def versions(prefix: Path) -> str:
+    """Those of all contestants."""
+    listed = "import sys, importlib.metadata as m; print(*(f'{n} {m.version(n)}' for n in sys.argv[1:]), sep=', ')"
+    commands = [
+        [sys.executable, "-c", listed, "jax", "scikit-learn"],
+        [prefix / "bin/python", "-c", listed, "adelie", "celer"],
+        [prefix / "bin/Rscript", "-e", "cat('glmnet', format(packageVersion('glmnet')))"],
+    ]
+    return ", ".join(subprocess.check_output(command, text=True).strip() for command in commands)
+
+
 def peers_for(work: Workload) -> list[str]:
     """The peers that have a path function for this family and penalty."""
     gaussian, plain = work.family == "gaussian", work.group_size == 1
@@ -90,7 +101,10 @@ class Contestant:
         self.process.wait()
 
     def once(self, tol: str, mode: str, cap: float) -> Run:
-        """One timed call. After `cap` seconds, and 5 for start-up, the worker is killed."""
+        """One timed call. After `cap` seconds, and 5 for start-up, the worker is killed.
+
+        `mode` is "path" or "cv", followed by " memory" if the peak is wanted.
+        """
         timer = threading.Timer(cap + 5, self.process.kill)
         timer.start()
         print(tol, mode, file=self.process.stdin, flush=True)
@@ -124,9 +138,10 @@ def climb(peer: Contestant, best: np.ndarray, cap: float, to_beat: float) -> tup
     """The peer's run at its defaults, and the one at the loosest tolerance that is accurate.
 
     The second is its last, inaccurate run if it meets the cap, or falls far behind `to_beat`, first.
+    An accurate run would take longer than that one.
     """
     run = default = peer.once("default", "path", cap)
-    if default.seconds < 3:  # That one may have paid for imports.
+    if peer.alive and default.seconds < 3:  # That one may have paid for imports.
         run = default = peer.once("default", "path", cap)
     for tol in LADDERS[peer.name]:
         if not peer.alive:

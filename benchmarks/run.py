@@ -1,0 +1,129 @@
+"""Time jaxreg beside its peers, at equal accuracy: `python benchmarks/run.py [--data FOLDER]`."""
+
+import argparse
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+import first_call
+import numpy as np
+from contest import ACCURACY, HERE, LADDERS, Contestant, Run, climb, install_peers, peers_for, versions, write_problem
+from workloads import WORKLOADS, Workload
+
+PATIENCE = 900
+"""Seconds that jaxreg may take for one call."""
+
+
+@dataclass
+class Race:
+    """One job, done by jaxreg and by the fastest peer."""
+
+    first: Run
+    ours: Run
+    peak: float
+    """Memory allocated, over that of X."""
+    peer: Run
+    accurate: bool
+    """If not, no peer got there within the cap, and the ratio is a lower bound."""
+
+    @property
+    def ratio(self) -> float:
+        return self.peer.seconds / self.ours.seconds
+
+
+def time_jaxreg(work: Workload, folder: Path, mode: str) -> tuple[Run, Run, float, np.ndarray]:
+    """The first call, the fastest later one, the peak memory, and the objective at a tight tolerance."""
+    with Contestant("jaxreg", work, folder, Path()) as ours:
+        first = ours.once("default", mode, PATIENCE)
+        warm = ours.repeat(ours.once("default", mode, PATIENCE), mode, PATIENCE)
+        peak = ours.once("default", f"{mode} memory", PATIENCE).peak
+        tight = ours.once("1e-11", mode, PATIENCE) if mode == "path" else warm
+    result = len(work.lambdas) * work.X.shape[1] * 8
+    return first, warm, max(peak - result, 0) / work.X.nbytes, tight.objective
+
+
+def race(work: Workload, folder: Path, prefix: Path, cap: float) -> tuple[Race, Race, list[Run], np.ndarray]:
+    """The path, the CV, the peers' paths at their defaults, and the best objective that anyone found."""
+    write_problem(work, folder)
+    *path, best = time_jaxreg(work, folder, "path")
+    defaults, runs, to_beat = [], [], cap
+    for name in peers_for(work):
+        with Contestant(name, work, folder, prefix) as peer:
+            default, run = climb(peer, best, cap, to_beat)
+        defaults.append(default)
+        runs.append(run)
+        best = np.minimum(best, run.objective)
+        if run.error(best) <= ACCURACY:
+            to_beat = min(to_beat, run.seconds)
+    accurate = [run for run in runs if run.error(best) <= ACCURACY]
+    rivals = sorted(accurate or [run for run in runs if len(LADDERS[run.name]) > 1], key=lambda run: run.seconds)
+
+    *cv, _ = time_jaxreg(work, folder, "cv")
+    cv_runs = []
+    for rival in [run for run in rivals if run.seconds < 1.5 * rivals[0].seconds] if accurate else rivals[:1]:
+        with Contestant(rival.name, work, folder, prefix) as peer:
+            cv_runs.append(peer.repeat(peer.once(rival.tol, "cv", 10 * cap), "cv", 10 * cap))
+    fastest = min(cv_runs, key=lambda run: run.seconds)
+    return Race(*path, rivals[0], bool(accurate)), Race(*cv, fastest, bool(accurate)), defaults, best
+
+
+def row(*cells: object) -> str:
+    return "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+
+
+def header(*titles: str) -> str:
+    return "\n" + row(*titles) + "\n" + row(*["---"] * len(titles))
+
+
+def describe(name: str, job: Race, target: float, best: np.ndarray) -> str:
+    bound, error = "" if job.accurate else "> ", job.ours.error(best)
+    ratio = f"{bound}{job.ratio:.1f}x" if error <= ACCURACY else "inaccurate"
+    peer = job.peer.name if job.accurate else "none"
+    seconds = f"{bound}{job.peer.seconds:.3g}"
+    return row(name, peer, seconds, job.ours.seconds, ratio, f"{target}x", f"{error:.0e}", job.first.seconds, f"{job.peak:.1f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(WORKLOADS), help="workloads to run (default: all)")
+    parser.add_argument("--data", type=Path, help="folder of the real data sets; their rows are left out without it")
+    parser.add_argument("--peers", type=Path, default=HERE.parent / ".peers", help="where the peers are installed")
+    parser.add_argument("--cap", type=float, default=25, help="seconds that a peer may take for one path")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--log", type=Path, help="append each row's peer times to this file, as JSON")
+    options = parser.parse_args()
+    install_peers(options.peers)
+    print(versions(options.peers), flush=True)
+
+    tables: dict[str, list[str]] = {"Path": [], "CV": [], "defaults": []}
+    ratios: dict[str, list[float]] = {"Path": [], "CV": []}
+    for name in options.names:
+        make, *targets = WORKLOADS[name]
+        try:
+            work = make(options.data, options.seed)
+        except FileNotFoundError as error:
+            print(f"{name} is left out: {error}")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            *jobs, defaults, best = race(work, Path(folder), options.peers, options.cap)
+        for kind, job, target in zip(ratios, jobs, targets, strict=True):
+            tables[kind].append(describe(name, job, target, best))
+            ratios[kind].append(job.ratio if job.ours.error(best) <= ACCURACY else 1e-9)
+            print(kind, tables[kind][-1], flush=True)
+        cells = {run.name: f"{run.seconds:.2g} s, {run.error(best):.0e}".replace("inf", "unfinished") for run in defaults}
+        tables["defaults"].append(row(name, *(cells.get(peer, "") for peer in LADDERS)))
+        if options.log:
+            with options.log.open("a") as log:
+                print(json.dumps([name, *(job.peer.seconds for job in jobs)]), file=log)
+
+    for kind, values in ratios.items():
+        print(header(kind, "best peer", "peer, s", "jaxreg, s", "ratio", "target", "error", "first call, s", "memory / X"))
+        print(*tables[kind], f"\nGeometric mean {geometric_mean(values):.2f}x, lowest {min(values):.2f}x.", sep="\n")
+    print(header("Path at the peer's defaults: time, error", *LADDERS), *tables["defaults"], "", sep="\n")
+    first_call.main()
+
+
+if __name__ == "__main__":
+    main()

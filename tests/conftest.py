@@ -1,0 +1,40 @@
+import jax
+import matplotlib
+import pytest
+
+from jaxreg.engine import plan
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def accelerator(monkeypatch):
+    """Plan as for a GPU, whatever runs the plan."""
+    monkeypatch.setattr(plan, "platform", lambda X: "gpu")
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows with each program that XLA compiles."""
+    seen = []
+
+    def listen(event, seconds, **details):
+        if event.endswith("backend_compile_duration"):
+            seen.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def few_programs():
+    """Linux limits a process's memory maps, and each compiled kernel takes some."""
+    yield
+    jax.clear_caches()

@@ -1,0 +1,43 @@
+"""Problems that are too wide for one working set, and the plans of an accelerator."""
+
+import numpy as np
+import pytest
+from reference import Problem, penalties, simulate, uneven
+
+import jaxreg
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "solver"),
+    [
+        ("gaussian", "lasso", "auto"),
+        ("gaussian", "elastic net", "auto"),
+        ("gaussian", "ridge", "auto"),
+        ("binomial", "group lasso", "auto"),
+        ("poisson", "lasso", "proximal_gradient"),
+        ("binomial", "lasso", "coordinate"),
+    ],
+)
+def test_wide(family, name, solver):
+    X, y = simulate(family, n=60, p=300)
+    model = dict(family=family, penalty=penalties(300)[name], **uneven())
+    path = jaxreg.fit_path(X, y, n_lambdas=40, solver=solver, **model)
+    assert path.converged.all()
+    Problem(X, y, **model).assert_certified(path, every=13)
+    with pytest.warns(jaxreg.ConvergenceWarning):
+        cut = jaxreg.fit_path(X, y, n_lambdas=40, solver=solver, max_iter=1, tol=1e-12, **model)
+    Problem(X, y, **model).assert_certified(cut, every=20)
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "p"), [("gaussian", "group lasso", 12), ("poisson", "elastic net", 12), ("binomial", "lasso", 300)]
+)
+def test_the_method_of_an_accelerator(accelerator, family, name, p):
+    X, y = simulate(family, p=p)
+    model = dict(family=family, penalty=penalties(p)[name])
+    cv = jaxreg.cross_validate(X, y, folds=3, n_lambdas=20, keep=True, **model)
+    assert cv.converged.all()
+    Problem(X, y, **model).assert_certified(cv.path, every=9)
+    fold = Problem(X[cv.folds != 2], y[cv.folds != 2], **model)
+    found = fold.objective(cv.fold_coef[2, -1], cv.fold_intercept[2, -1], cv.lambdas[-1])
+    np.testing.assert_allclose(found, fold.optimum(cv.lambdas[-1:]), rtol=1e-6)
