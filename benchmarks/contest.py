@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -71,8 +72,15 @@ class Run:
     name: str
     tol: str
     seconds: float
-    objective: np.ndarray  # Infinite if the run was stopped, or left lambdas out.
+    answer: np.ndarray
+    work: Workload
     peak: float = 0
+
+    @cached_property
+    def objective(self) -> np.ndarray:
+        """Infinite if the run was stopped, or left lambdas out. BLAS keeps a core busy for a while after this."""
+        whole = len(self.answer) == len(self.work.lambdas)
+        return self.work.objective(self.answer[:, 1:], self.answer[:, 0]) if whole else np.inf * self.work.lambdas
 
     def error(self, best: np.ndarray) -> float:
         return float(np.max(self.objective / best - 1))
@@ -111,25 +119,23 @@ class Contestant:
         reply = next((line for line in self.process.stdout if line.startswith("done")), None)
         stopped = timer.finished.is_set()
         timer.cancel()
-        missing = np.full(len(self.work.lambdas), np.inf)
         if reply is None:
             self.process.wait()
             if not stopped:
                 raise RuntimeError(f"{self.name} failed at tolerance {tol}")
-            return Run(self.name, tol, cap, missing)
+            return Run(self.name, tol, cap, np.empty(0), self.work)
         seconds, peak = map(float, reply.split()[1:])
         answer = np.fromfile(self.folder / "answer.bin").reshape(-1, self.work.X.shape[1] + 1)
-        whole = len(answer) == len(missing)
-        return Run(self.name, tol, seconds, self.work.objective(answer[:, 1:], answer[:, 0]) if whole else missing, peak)
+        return Run(self.name, tol, seconds, answer, self.work, peak)
 
     @property
     def alive(self) -> bool:
         return self.process.returncode is None
 
     def repeat(self, first: Run, mode: str, cap: float) -> Run:
-        """The fastest of up to 15 calls like `first`: as many as take 4 seconds."""
+        """The fastest of up to 40 calls like `first`: as many as take 4 seconds."""
         runs = [first]
-        while self.alive and len(runs) < 15 and sum(run.seconds for run in runs) < 4:
+        while self.alive and len(runs) < 40 and sum(run.seconds for run in runs) < 4:
             runs.append(self.once(first.tol, mode, cap))
         return min(runs, key=lambda run: run.seconds)
 

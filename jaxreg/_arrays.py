@@ -26,6 +26,11 @@ def divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     return xp.where(bottom > 0, top / xp.where(bottom > 0, bottom, 1), otherwise)
 
 
+def dot(a: Array, b: Array) -> Array:
+    """a @ b, without the rounding that accelerators apply to float32 by default."""
+    return a @ b if namespace(a, b) is np else jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
 def static(**options: Any) -> Any:
     """Mark a field of a `pytree` as part of its structure, not as a leaf."""
     return field(metadata={"static": True}, **options)

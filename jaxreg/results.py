@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxreg import summary
-from jaxreg._arrays import Array, namespace, pytree, static
+from jaxreg._arrays import Array, dot, namespace, pytree, static
 from jaxreg._checks import Checks, choice, numbers, one_each
-from jaxreg.engine.linalg import dot
 from jaxreg.families import Family
 from jaxreg.inputs import design
 from jaxreg.inputs.response import Classes
@@ -77,7 +76,7 @@ class _Model:
             raise ValueError("the model was fitted with an offset, so predict needs one: pass offset=")
         xp = namespace(self.coef, X, offset)
         X = self.schema.columns(X, self.coef.shape[-1])
-        eta = self.coef @ X.T if xp is np else dot(self.coef, jnp.asarray(X.T))
+        eta = dot(self.coef, X.T)
         eta += self.intercept[..., None]
         if offset is not None:
             offset = Checks().within("offset", one_each("offset", numbers("offset", offset), len(X), "row"))

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import tqdm
 
-from jaxreg._arrays import Array, is_traced, namespace
+from jaxreg._arrays import Array, dot, is_traced, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg.engine import plan
 from jaxreg.engine.driver import Paths
@@ -79,11 +79,9 @@ class Session:
             if task.intercept:
                 self.y_origin = design.typical(y, task.weights)
                 y = y - self.y_origin
-        origin = design.typical(task.X, task.weights) if task.intercept else np.zeros(task.p)
-        X = design.padded(task.X, origin, (n, p), task.intercept, dtype, task.checks)
+        self.origin = task.real(design.typical(task.X, task.weights)) if task.intercept else np.zeros(task.p)
         terms = jax.tree.map(lambda a: _extended(a, p, dtype) if a.ndim == 2 else np.r_[a, task.p : p].astype(a.dtype), task.terms)
-        rows = (_extended(a, n, dtype) for a in (y, offset, task.weights / task.weights.max()))
-        data = Data(task.family, terms, X if traced else jax.device_put(X, task.placement.device), _extended(origin, p, dtype), *rows)
+        y, offset, weights = (_extended(a, n, dtype) for a in (y, offset, task.weights / task.weights.max()))
 
         folds = None
         if splits is not None:
@@ -91,11 +89,19 @@ class Session:
             train = _extended(xp.concatenate([np.ones((1, task.n), np.int16), splits.train]), n, np.int16, axis=1)
             test = xp.concatenate([xp.full_like(splits.test[:1], task.n), splits.test])
             folds = Folds(train, _extended(test, plan.bucket(test.shape[1]), np.int32, task.n, axis=1))
+        X = blocks = None
+        if plan.uses_gram(shape):
+            rows = None if folds is None else folds.test[1:]
+            blocks = design.cross_products(task.X, self.origin, y, weights, rows, p, task.intercept, task.checks)
+        else:
+            X = design.columns(task.X, self.origin, (p, n), task.intercept, dtype, task.checks)
+            X = X if traced else jax.device_put(X, task.placement.device)
         if warm is not None:
-            warm = namespace(warm, self.y_origin).append(_extended(warm[:-1], p - 1, dtype), warm[-1] - self.y_origin).astype(dtype)
+            intercept = warm[-1] - self.y_origin + (warm[:-1] * self.origin).sum()
+            warm = namespace(warm, intercept).append(_extended(warm[:-1], p - 1, dtype), intercept).astype(dtype)
         unit_free = task.penalty.unit_free and task.standardize and task.family.location
-        settings = Settings(shape, task.intercept, task.standardize, unit_free, keep, 1 if traced else plan.teams(shape))
-        self.paths = Paths(settings, data, folds, warm, traced)
+        settings = Settings(shape, task.intercept, task.standardize, unit_free, keep or X is None, 1 if traced else plan.teams(shape))
+        self.paths = Paths(settings, Data(task.family, terms, X, y, offset, weights), blocks, folds, warm, traced)
 
     def _goal(self, lambdas: Array) -> Goal:
         task, dtype = self.task, self.task.placement.dtype
@@ -120,6 +126,16 @@ class Session:
         top = namespace(top).where(top > 0, top, 1)
         return (top * (natural if ratio is None else ratio) ** np.linspace(0, 1, count)).astype(task.placement.dtype)
 
+    def _held_out(self, test: Array, coef: Array, intercept: Array) -> Array:
+        """Each fold's predictions, where the engine saw no rows."""
+        X, origin, xp = self.task.X, self.origin, namespace(self.task.X, test, coef)
+
+        def predict(rows: Array, coef: Array) -> Array:
+            return dot(coef, (xp.asarray(X)[xp.minimum(rows, len(X) - 1)] - origin).astype(coef.dtype).T)
+
+        parts = np.stack(list(map(predict, test, coef[1:]))) if xp is np else jax.lax.map(lambda pair: predict(*pair), (test, coef[1:]))
+        return parts + intercept[1:, :, None]
+
     def solve(self, lambdas: Array) -> Solved:
         """Solve descending lambdas, going on from any that were solved before."""
         task, bar = self.task, None
@@ -136,13 +152,12 @@ class Session:
         coef, report, held_out = jax.tree.map(lambda a: a[:, : len(lambdas)], fits)
         coef = coef[..., : task.p]
         if self.splits is not None:
-            held_out = held_out[1:, :, : self.splits.test.shape[1]]
-            if task.family.location:
-                xp = namespace(task.offset, self.splits.test)
-                held_out = held_out + (xp.append(task.offset, 0)[self.splits.test] + self.y_origin)[:, None]
+            test = self.splits.test
+            held_out = self._held_out(test, coef, report[..., 0]) if held_out is None else held_out[1:, :, : test.shape[1]]
+            held_out = held_out + (namespace(task.offset, test).append(task.offset, 0)[test] + self.y_origin)[:, None]
         if task.checks.valid is not True:
             coef, report, held_out = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), (coef, report, held_out))
-        intercept = (report[..., 0] + self.y_origin).astype(coef.dtype)
+        intercept = (report[..., 0] + self.y_origin - dot(coef, self.origin)).astype(coef.dtype)
         return Solved(coef, intercept, report[..., 1], report[..., 2].astype(np.int32), report[..., 3], held_out)
 
 

@@ -15,7 +15,7 @@ from jax import lax
 
 from jaxreg._arrays import Array, namespace
 from jaxreg.engine import plan, prepare, stage
-from jaxreg.engine.problem import Data, Folds, Member
+from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.spectrum import ridge_range
 from jaxreg.engine.stage import Fits, Team
 from jaxreg.engine.window import Goal
@@ -53,9 +53,9 @@ def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, 
 class Paths:
     """The paths of all members of one problem. Each call of `solve` goes on from where the last one ended."""
 
-    def __init__(self, settings: prepare.Settings, data: Data, folds: Folds | None, warm: Array | None, traced: bool) -> None:
+    def __init__(self, settings: prepare.Settings, data: Data, blocks: Products | None, folds: Folds | None, warm: Array | None, traced: bool) -> None:
         self.settings, self.data, self.traced = settings, data, traced
-        self.members, self.teams = _prepare(settings, data, folds, warm)
+        self.members, self.teams = _prepare(settings, data, blocks, folds, warm)
         self.used = False
 
     def _on_host(self, value: Array) -> Array:

@@ -1,17 +1,18 @@
-"""Products. Every one in the engine goes through `dot`."""
+"""Products and sums, in the forms that XLA runs fastest."""
 
+from collections.abc import Callable
+from itertools import pairwise
+
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-CHUNK = 512
+from jaxreg._arrays import dot
+
+CHUNK = 768
 """Rows in one step of a Gram matrix: few enough to stay in the cache, enough for a fast product."""
-PANEL = 96
+PANEL = 64
 """The least width of a panel that still multiplies at full speed."""
-
-
-def dot(a: Array, b: Array) -> Array:
-    """a @ b, without the rounding that accelerators apply to float32 by default."""
-    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
 def transposed(a: Array) -> Array:
@@ -44,28 +45,26 @@ def inner(a: Array, b: Array) -> Array:
     return total(a * b)
 
 
-def gram(X: Array, rows: Array, weights: Array, y: Array | None = None) -> Array:
-    """Z' diag(weights) Z for Z = X[rows], or for Z = [X, y][rows].
+def gram(chunk: Callable[[Array, int], Array], n: int) -> Array:
+    """Z Z' for a Z with n columns, of which `chunk(first, size)` makes a few at a time.
 
-    Only the panels on and above the diagonal are multiplied, and only a chunk of rows is ever copied.
+    Only the panels on and above the diagonal are multiplied.
     """
-    size = X.shape[1] + (y is not None)
+    steps = next(steps for steps in range(-(-n // CHUNK), n + 1) if n % steps == 0)
+    like = jax.eval_shape(lambda: chunk(jnp.int32(0), n // steps))
+    size = like.shape[0]
     count = min(max(size // PANEL, 1), 8)
-    edges = [size * i // count // 8 * 8 for i in range(count)] + [size]
-    spans = list(zip(edges, edges[1:], strict=False))
+    spans = list(pairwise([size * i // count // 16 * 16 for i in range(count)] + [size]))
 
-    def panels(index: Array, w: Array) -> list[Array]:
-        Z = X.at[index].get(mode="promise_in_bounds")
-        Z = (Z if y is None else jnp.column_stack([Z, y[index]])) * jnp.sqrt(w)[:, None]
-        return [dot(transposed(Z[:, low:high]), Z[:, low:]) for low, high in spans]
+    def panels(step: Array) -> list[Array]:
+        Z = chunk(step * (n // steps), n // steps)
+        return [dot(Z[low:high], Z[low:].T) for low, high in spans]
 
-    steps = -(-len(rows) // CHUNK)
     if steps == 1:
-        parts = panels(rows, weights)
+        parts = panels(jnp.int32(0))
     else:
-        chunks = tuple(jnp.pad(a, (0, -len(a) % steps)).reshape(steps, -1) for a in (rows, weights))
-        zeros = [jnp.zeros((high - low, size - low), X.dtype) for low, high in spans]
-        parts, _ = lax.scan(lambda sums, chunk: (list(map(jnp.add, sums, panels(*chunk))), None), zeros, chunks)
+        zeros = [jnp.zeros((high - low, size - low), like.dtype) for low, high in spans]
+        parts = lax.fori_loop(jnp.int32(0), jnp.int32(steps), lambda i, sums: list(map(jnp.add, sums, panels(i))), zeros)
     if count == 1:
         return parts[0]
     upper = jnp.concatenate([jnp.pad(part, ((0, 0), (low, 0))) for part, (low, _) in zip(parts, spans, strict=True)])

@@ -4,6 +4,7 @@ The minimizer of the expansion also gives the dual point: its residual meets the
 whatever curvature was used. For least squares the expansion is exact, and a repeat only removes rounding.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, solvers
-from jaxreg.engine.hessians import Hessian, Matrix
+from jaxreg.engine.hessians import Hessian, Matrix, Product
 from jaxreg.engine.linalg import inner, largest, total
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Member
@@ -24,6 +25,8 @@ STEPS = 10
 """Newton steps between two looks at all features."""
 LOOSE = 0.03
 """The share of its gap that an inexact step leaves."""
+ROUGH = 128
+"""Above this capacity, a first Hessian in float32 repays its compilation."""
 ESCAPED = 4
 """A fit has no optimum if this many steps in a row are long although its gap is small."""
 
@@ -68,16 +71,23 @@ def solve(
     quadratic = not isinstance(view, Rows) or view.family.quadratic
     # Proximal gradient pays for each digit, so its first pass only finds the features that it lacks.
     scouting = request.fresh & (not plan.coordinate and plan.capacity < len(member.mean))
-    fixed = view.matrix(jnp.ones((1, 1), start.b.dtype)) if quadratic and plan.matrix else None
+    fixed = view.matrix() if quadratic and plan.matrix else None
 
-    def expand(curvature: Array, shared: _Shared | None, fit: Array) -> tuple[Hessian, Array, _Shared | None]:
+    # On the scale that float32 holds, and neither retried nor unpenalized.
+    ordinary = request.fresh.any() & (request.lam > 0).all() & (((member.scale != 1) & (member.scale > 0)).sum() > 1)
+
+    def expand(curvature: Array, shared: _Shared | None, fit: Array, rough: Array) -> tuple[Hessian, Array, _Shared | None]:
         if fixed is not None:
             return Matrix(fixed, jnp.ones_like(request.lam)), curvature, None
         assert isinstance(view, Rows)
         if shared is None:
-            return view.product(curvature), curvature, None
+            return Product(view.columns, view.weights * curvature), curvature, None
         own = curvature[:, fit, None]
-        matrix, used = lax.cond(shared.stale, lambda: (view.matrix(own), own), lambda: shared[:2])
+        forms = [partial(view.columns.gram, (view.weights * own)[:, 0], own.dtype)]
+        if plan.capacity > ROUGH:
+            forms.append(partial(view.columns.gram, (view.weights * own)[:, 0], jnp.float32))
+        matrix = lax.switch(shared.stale * (1 + rough.astype(jnp.int32)), [lambda: shared.matrix, *forms])
+        used = jnp.where(shared.stale, own, shared.curvature)
         factor = divide(inner(view.weights, curvature), inner(view.weights, used))
         return Matrix(matrix, factor), used * factor, _Shared(matrix, used, shared.stale)
 
@@ -87,7 +97,8 @@ def solve(
         slope, curvature = view.derivatives(s.eta)
         gradient = view.gradient(slope)
         middle = jnp.argmax(jnp.cumsum(live) * 2 > live.sum())
-        hessian, curvature, shared = expand(curvature, shared, jnp.where(count == 0, middle, jnp.argmax(s.gap * live)))
+        fit = jnp.where(count == 0, middle, jnp.argmax(s.gap * live))
+        hessian, curvature, shared = expand(curvature, shared, fit, (count == 0) & ordinary & ~memory.stalled)
         diagonal = jnp.broadcast_to(hessian.diagonal(), s.b.shape)
         radius = certificate.free_radius(s.b, diagonal, objective)
         noise = certificate.rounding(s.b, diagonal, s.loss)
@@ -104,7 +115,8 @@ def solve(
             gap = jnp.minimum(model.gap(x), objective)
             share = jnp.where(scouting, LOOSE, 0 if quadratic else jnp.minimum(LOOSE, divide(gap, objective)))
             x, memory = solvers.side_by_side(plan, model._replace(target=jnp.maximum(target, share * gap)), x, memory)
-        x = x._replace(gradient=gradient + hessian.times(x.b - s.b))
+        if quadratic and not plan.coordinate:  # A long step in float32 leaves an error, and no later step sees it.
+            x = x._replace(gradient=gradient + hessian.times(x.b - s.b))
         x = project(model, x, live, noise, jnp.where(metric > 0, metric, diagonal))
 
         move = view.change(x.b - s.b)

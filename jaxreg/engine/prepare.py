@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxreg._arrays import divide
+from jaxreg._arrays import divide, dot
 from jaxreg.engine import plan, working_set
-from jaxreg.engine.linalg import dot, gram
-from jaxreg.engine.problem import Data, Folds, Member
+from jaxreg.engine.columns import Columns
+from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.stage import Fits, Team
 from jaxreg.engine.window import Window, blank_tally
 
@@ -28,15 +28,26 @@ class Settings(NamedTuple):
     teams: int
 
 
-def _grams(data: Data, folds: Folds | None) -> Array:
-    """Each member's raw cross products, as sums over held-out blocks: a difference would cancel."""
-    y, weights = data.y - data.offset, data.weights_of(None)
+@jax.jit
+def block_products(X: Array, y: Array, weights: Array, blocks: Array | None) -> Products:
+    """The cross products over all rows, or over each of `blocks`, along a leading axis. X is as in `Data`."""
+
+    def of(X: Array, y: Array, weights: Array) -> Products:
+        XX = Columns(X, jnp.zeros((), X.dtype), jnp.ones((), X.dtype)).gram(weights, X.dtype)
+        return Products(XX, dot(X, weights * y), (weights * y * y).sum())
+
+    if blocks is None:
+        return jax.tree.map(lambda a: a[None], of(X, y, weights))
+    return lax.map(lambda rows: of(X[:, rows], y[rows], weights[rows]), blocks)
+
+
+def _pooled(blocks: Products, data: Data, folds: Folds | None) -> Products:
+    """Each member's cross products, as a sum over held-out blocks: a difference would cancel."""
     if folds is None:
-        return gram(data.X, jnp.arange(len(y)), weights, y)[None]
-    blocks = lax.map(lambda rows: gram(data.X, rows, weights[rows], y), folds.test[1:])
-    mix = 1 - jnp.eye(len(blocks) + 1, len(blocks), -1, y.dtype)
-    mix = divide(mix, dot(mix, weights[folds.test[1:]].sum(1))[:, None])
-    return dot(mix, blocks.reshape(len(blocks), -1)).reshape(-1, *blocks.shape[1:])
+        return jax.tree.map(lambda a: a / data.weights.sum(), blocks)
+    mix = 1 - jnp.eye(len(folds.test), len(blocks.yy), -1, blocks.yy.dtype)
+    mix = divide(mix, dot(mix, data.weights[folds.test[1:]].sum(1))[:, None])
+    return jax.tree.map(lambda a: dot(mix, a.reshape(len(a), -1)).reshape(-1, *a.shape[1:]), blocks)
 
 
 def _null_intercept(data: Data, weights: Array) -> Array:
@@ -69,25 +80,25 @@ def null_derivatives(data: Data, weights: Array, intercept: Array) -> tuple[Arra
 
 
 def _member(
-    settings: Settings, data: Data, warm: Array | None, fold: Folds | None, square: Array, products: Array | None
+    settings: Settings, data: Data, warm: Array | None, fold: Folds | None, square: Array, products: Products | None
 ) -> tuple[Member, Array]:
     """One member, and the strength of each feature under its null model at lambda = 1."""
     train, test = (None, None) if fold is None else fold
-    p, eps = data.X.shape[1], jnp.finfo(data.X.dtype).eps
+    p, eps = settings.shape.p, jnp.finfo(data.y.dtype).eps
     weights, ones = data.weights_of(train), jnp.arange(p) == p - 1
     intercept = _null_intercept(data, weights) if settings.intercept else jnp.zeros((), weights.dtype)
     loss, slope, curvature = null_derivatives(data, weights, intercept)
     if products is None:
-        average, gradient = dot(jnp.stack([weights, slope]), data.X)
+        average, gradient = dot(jnp.stack([weights, slope]), data.X.T)
     else:
-        average, gradient = products[-2, :-1], intercept * products[-2, :-1] - products[-1, :-1]
+        average, gradient = products.XX[-1], intercept * products.XX[-1] - products.Xy
 
     mean = jnp.where(ones, 0, average * settings.intercept)
     spread = _spread(mean, square)
     scale = divide(1, spread) if settings.standardize else (spread > 0).astype(spread.dtype)
     if products is not None:
-        centre, factor = jnp.append(mean, 0), jnp.append(scale, 1)
-        products = (products - centre[:, None] * products[-2] + (centre - products[-2])[:, None] * centre) * factor[:, None] * factor
+        XX = (products.XX - mean[:, None] * average + (mean - average)[:, None] * mean) * scale[:, None] * scale
+        products = Products(XX, (products.Xy - mean * products.Xy[-1]) * scale, products.yy)
     unit = jnp.ones_like(intercept)
     if settings.unit_free:
         y = jnp.where(weights > 0, data.y - data.offset, 0)
@@ -99,9 +110,9 @@ def _member(
     floor = 16 * eps * (null if data.family.location else jnp.maximum(null, jnp.minimum(curvature.sum(), 1)))
     start = jnp.where(ones, intercept, 0)
     if warm is not None:
-        start = divide(warm, scale) + ones * jnp.where(ones, 0, warm * (mean + data.origin)).sum() * settings.intercept
+        start = divide(warm, scale) + ones * (warm * mean).sum()
     gradient = jnp.where(null > floor, (gradient - mean * slope.sum()) * scale, 0)
-    member = Member(train, test, mean, scale, products, unit, intercept, null, floor, start)
+    member = Member(train, test if products is None else None, mean, scale, products, unit, intercept, null, floor, start)
     return member, data.terms.strength(gradient[:, None])[:, 0]
 
 
@@ -122,16 +133,18 @@ def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
     return Fits(empty((size if settings.keep else 1, count, p)), empty((size, count, 4)), held_out)
 
 
-def prepare(settings: Settings, data: Data, folds: Folds | None, warm: Array | None) -> tuple[Member, list[Team]]:
-    """`warm`, (p,), is a start on the scale of the caller's X, with the intercept last."""
+def prepare(
+    settings: Settings, data: Data, blocks: Products | None, folds: Folds | None, warm: Array | None
+) -> tuple[Member, list[Team]]:
+    """`blocks` stands for X, with a leading axis over the folds' held-out rows. `warm` has the intercept last."""
     shape, first = settings.shape, plan.ladder(settings.shape)[0]
 
     def squares(train: Array | None) -> Array:
-        return (data.weights_of(train)[:, None] * data.X * data.X).sum(0)
+        return (data.weights_of(train) * data.X * data.X).sum(1)
 
-    products = _grams(data, folds) if plan.uses_gram(shape) else None
+    products = None if blocks is None else _pooled(blocks, data, folds)
     if products is not None:
-        square = jnp.diagonal(products, axis1=1, axis2=2)[:, :-1]
+        square = jnp.diagonal(products.XX, axis1=1, axis2=2)
     else:
         square = squares(None)[None] if folds is None else lax.map(squares, folds.train)
     members, strength = jax.vmap(partial(_member, settings, data, warm))(folds, square, products)

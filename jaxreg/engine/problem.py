@@ -8,8 +8,17 @@ from typing import NamedTuple
 from jax import Array
 
 from jaxreg._arrays import divide
+from jaxreg.engine.columns import Columns
 from jaxreg.families import Family
 from jaxreg.penalties.terms import Terms
+
+
+class Products(NamedTuple):
+    """Weighted cross products, where y stands for y - offset."""
+
+    XX: Array  # (p, p)
+    Xy: Array  # (p,)
+    yy: Array
 
 
 class Data(NamedTuple):
@@ -17,10 +26,12 @@ class Data(NamedTuple):
 
     family: Family
     terms: Terms
-    X: Array
-    """(n, p). The last column carries the intercept: an unpenalized feature of ones, or of zeros if there is none."""
-    origin: Array
-    """(p,), what was taken from each column so that its mean is small beside its spread."""
+    X: Array | None
+    """(p, n): a row for each column, shifted so that its mean is small beside its spread.
+
+    The last carries the intercept: an unpenalized feature of ones, or of zeros if there is none. It is
+    None if the members hold cross products.
+    """
     y: Array
     offset: Array
     weights: Array
@@ -48,8 +59,8 @@ class Member(NamedTuple):
     mean: Array
     scale: Array
     """0 for a constant column."""
-    gram: Array | None
-    """(p + 1, p + 1), the weighted cross products of the standardized columns and y, if that view is used."""
+    products: Products | None
+    """Of the standardized columns, if that view is used."""
     unit: Array
     """What the ridge part of the penalty is divided by."""
     intercept: Array
@@ -60,3 +71,7 @@ class Member(NamedTuple):
     """A difference in the objective that rounding alone can make."""
     start: Array
     """(p,), the first `b`."""
+
+    def columns(self, data: Data) -> Columns:
+        assert data.X is not None
+        return Columns(data.X, self.mean[:, None], self.scale[:, None])

@@ -4,8 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxreg._arrays import divide
-from jaxreg.engine.linalg import gram
+from jaxreg._arrays import divide, dot
 from jaxreg.engine.prepare import null_derivatives
 from jaxreg.engine.problem import Data, Member
 
@@ -18,10 +17,13 @@ def ridge_range(data: Data, members: Member) -> tuple[Array, Array]:
     """The largest lambda and the ratio of the smallest to it, from the null model's Hessian."""
     member = jax.tree.map(lambda a: a[0], members)
     _, _, curvature = null_derivatives(data, data.weights_of(None), member.intercept)
-    scale = member.scale * jnp.sqrt(divide(member.unit, data.terms.l2[:, 0]))
-    Z = (data.X - member.mean) * scale * jnp.sqrt(curvature)[:, None]
-    Z = Z if len(Z) >= Z.shape[1] else Z.T
-    values = jnp.linalg.eigvalsh(gram(Z, jnp.arange(len(Z)), jnp.ones(len(Z), Z.dtype)))
+    scale = jnp.sqrt(divide(member.unit, data.terms.l2))
+    if member.products is None:
+        Z = member.columns(data).dense() * scale * jnp.sqrt(curvature)
+        hessian = dot(Z, Z.T) if len(Z) <= Z.shape[1] else dot(Z.T, Z)
+    else:
+        hessian = member.products.XX * scale * scale.T
+    values = jnp.linalg.eigvalsh(hessian)
     largest = values[-1]
-    smallest = jnp.where(values > jnp.finfo(Z.dtype).eps ** 0.6 * largest, values, largest).min()
+    smallest = jnp.where(values > jnp.finfo(values.dtype).eps ** 0.6 * largest, values, largest).min()
     return MARGIN * largest, divide(smallest, largest, 1.0) / MARGIN**2

@@ -59,7 +59,7 @@ def _record(fits: Fits, places: Array, position: Array, block: Block) -> Fits:
 
 def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array) -> Team:
     """Stop early once `budget` solver steps, roughly, are spent. The team's size is a multiple of the batch."""
-    each, dtype = partial(_each, batch=plan.batch), data.X.dtype
+    each, dtype = partial(_each, batch=plan.batch), data.y.dtype
 
     def can_go(numbers: Array, windows: Window) -> Array:
         unfinished = (windows.position < goal.count) & (numbers < len(members.mean))
@@ -71,7 +71,7 @@ def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, b
         numbers, windows = jax.tree.map(lambda a: a[places], team[:2])
         own = jax.tree.map(lambda a: a.at[numbers].get(mode="clip"), members)
         whole = None
-        if plan.capacity == data.X.shape[1]:
+        if plan.capacity == members.mean.shape[1]:
             index = working_set.choose(data.terms, windows.priority[0], plan.capacity)
             whole = each(lambda member: restrict(data, member, index))(own)
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxreg.engine import certificate, newton, working_set
-from jaxreg.engine.linalg import dot, inner, largest, total, transposed
+from jaxreg.engine.linalg import inner, total
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers import Memory, trend, trend_factor
-from jaxreg.engine.views import View, restrict, standardized
+from jaxreg.engine.views import Rows, View, restrict
 from jaxreg.penalties.terms import Terms
 
 STRIKES = 4
@@ -57,13 +57,13 @@ class Window(NamedTuple):
 
 
 class Block(NamedTuple):
-    """The fits of a round, on the scale of the caller's X. The last `done` are final."""
+    """The fits of a round, on the scale of X. The last `done` are final."""
 
     done: Array
     index: Array
     coef: Array  # (window, capacity)
     report: Array  # (window, 4): intercept, gap, steps, deviance ratio
-    held_out: Array | None  # (window, m), the linear predictor
+    held_out: Array | None  # (window, m), the linear predictor less the offset
 
 
 def blank_tally(width: int, like: Array) -> Tally:
@@ -138,12 +138,13 @@ def advance(
     window = Window(window.position + done, need, priority, index, b, jnp.array(True), top, memory.stalled, tally)
 
     coef = s.b * member.scale[index, None]
-    intercept = inner(jnp.where(index == p - 1, 1, -(member.mean + data.origin)[index])[:, None], coef)
+    intercept = inner(jnp.where(index == p - 1, 1, -member.mean[index])[:, None], coef)
     explained = jnp.where(member.null > member.floor, 1 - s.loss / member.null, 0)
     report = jnp.stack([intercept, gap, s.steps.astype(gap.dtype), explained], 1)
     held_out = None
     if member.test is not None:
-        held_out = dot(transposed(s.b), standardized(data, member, index, member.test).T) + data.offset[member.test]
+        assert isinstance(view, Rows)
+        held_out = view.columns.times(s.b)[member.test].T
     return window, memory, Block(done, index, coef.T, report, held_out)
 
 
@@ -152,6 +153,7 @@ def _start(view: View, member: Member, terms: Terms, is_intercept: Array, b: Arr
     eta = view.predictor(b)
     loss = view.loss(eta)
     poor = ~(loss + total(terms.value(b)) <= member.null + member.floor)
-    null = jnp.where(is_intercept, member.intercept, 0)[:, None]
-    b, eta, loss = jnp.where(poor, null, b), jnp.where(poor, view.predictor(null), eta), jnp.where(poor, member.null, loss)
+    b = jnp.where(poor, jnp.where(is_intercept, member.intercept, 0)[:, None], b)
+    eta = jnp.where(poor, view.offset + member.intercept * (view.weights > 0), eta) if isinstance(view, Rows) else b
+    loss = jnp.where(poor, member.null, loss)
     return newton.Solution(b, eta, loss, eta, b, tally.gap, tally.steps, tally.drift)

@@ -9,9 +9,13 @@ from numpy.typing import DTypeLike
 
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import Checks, numbers
+from jaxreg.engine.plan import bucket
+from jaxreg.engine.prepare import block_products
+from jaxreg.engine.problem import Products
 
 ALIGNMENT = 64
 """JAX uses host memory with this alignment in place."""
+TILE = 2**16
 
 
 def read(X: Any) -> tuple[Array, tuple[Any, ...] | None]:
@@ -38,23 +42,60 @@ def typical(array: Array, weights: Array) -> Array:
     return xp.maximum(xp.minimum(a, b), xp.minimum(xp.maximum(a, b), c))
 
 
-def padded(X: Array, origin: Array, shape: tuple[int, int], intercept: bool, dtype: DTypeLike, checks: Checks) -> Array:
-    """The engine's own copy: `X - origin` in the corner of zeros, with the intercept's column last."""
+def _require_squares(squares: Array, X: Array, checks: Checks) -> None:
+    """A sum of squares vouches for all its terms, which spares X a pass of its own."""
+    if not np.isfinite(squares).all():
+        checks.within("X", X)
+        raise ValueError(f"X or y is too large to square in {squares.dtype}: rescale it")
+
+
+def columns(X: Array, origin: Array, shape: tuple[int, int], intercept: bool, dtype: DTypeLike, checks: Checks) -> Array:
+    """The engine's own copy: `X - origin`, transposed, in the corner of zeros, with the intercept's column last."""
     n, p = X.shape
     if isinstance(X, jax.Array):
         inner = checks.within("X", X).astype(dtype) - origin.astype(dtype)
-        return jnp.pad(inner, ((0, shape[0] - n), (0, shape[1] - p))).at[:, -1].set(intercept)
+        return jnp.pad(inner.T, ((0, shape[0] - p), (0, shape[1] - n))).at[-1].set(intercept)
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     raw = np.empty(size + ALIGNMENT, np.uint8)
     first = -raw.ctypes.data % ALIGNMENT
     copy = raw[first : first + size].view(dtype).reshape(shape)
-    copy[n:], copy[:n, p:], copy[:, -1] = 0, 0, intercept
-    origin, step = origin.astype(np.float64), max(2**15 // p, 16)
+    copy[p:], copy[:p, n:], copy[-1] = 0, 0, intercept
+    origin, width = origin.astype(np.float64)[:, None], max(TILE // n, 128)
     with np.errstate(all="ignore"):
-        for row in range(0, n, step):  # In pieces that stay in the cache, whatever X's order and type.
-            piece = copy[row : min(row + step, n)]
-            np.subtract(X[row : row + step], origin, out=piece[:, :p])
-            if not np.isfinite(np.dot(piece.ravel(), piece.ravel())):
-                checks.within("X", X)
-                raise ValueError(f"X is too large to square in {np.dtype(dtype)} near row {row}: rescale it")
+        for j in range(0, p, width):  # In tiles that stay in the cache, whatever X's order and type.
+            band = copy[j : min(j + width, p), :n]
+            for i in range(0, n, TILE // 128):
+                rows = slice(i, i + TILE // 128)
+                np.subtract(X[rows, j : j + width].T, origin[j : j + width], out=band[:, rows])
+            _require_squares(np.einsum("ij,ij->", band, band), X, checks)
     return copy
+
+
+def cross_products(
+    X: Array, origin: Array, y: Array, weights: Array, blocks: Array | None, size: int, intercept: bool, checks: Checks
+) -> Products:
+    """Those of what `columns` would return, over all rows or over each of `blocks`, which n pads."""
+    n, p = X.shape
+    if namespace(X, y, weights, blocks) is not np:
+        Z = columns(X, origin, (size, bucket(n + 1)), intercept, y.dtype, checks)
+        return block_products(Z, y, weights, blocks)
+    # BLAS has a product for half of a symmetric matrix, and needs no copy of X.
+    sums, root, origin = [], np.sqrt(weights)[:, None], origin.astype(np.float64)
+    with np.errstate(all="ignore"):
+        for block in [None] if blocks is None else blocks:
+            rows = None if block is None else block[block < n]
+            count, step = n if rows is None else len(rows), max(2**20 // p, 2 * p)
+            Z = np.empty((min(count, step), p + 2), y.dtype)
+            for first in range(0, count, step):
+                part = slice(first, min(first + step, n)) if rows is None else rows[first : first + step]
+                Z = Z[: count - first]
+                np.subtract(X[part], origin, out=Z[:, :p])
+                Z[:, p], Z[:, -1] = intercept, y[part]
+                if (root[part] != 1).any():
+                    Z *= root[part]
+                sums.append(Z.T @ Z + sums.pop() if first else Z.T @ Z)
+    full = np.zeros((len(sums), size + 1, size), y.dtype)
+    for own, products in zip(full, sums, strict=True):
+        own[:p, :p], own[-2:, :p], own[:p, -1], own[-2:, -1] = products[:p, :p], products[p:, :p], products[:p, p], products[p:, p]
+    _require_squares(np.array([products.trace() for products in sums]), X, checks)
+    return Products(full[:, :-1], full[:, -1], np.array([products[-1, -1] for products in sums]))

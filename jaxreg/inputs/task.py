@@ -93,18 +93,19 @@ class Task:
         for name, value in dict(y=y, weights=weights, offset=offset).items():
             _same_index(X, name, value)
         y, self.classes = response.read(y, n, self.family, checks)
-        self.y = self._real(y)
+        self.y = self.real(y)
         self.has_weights, self.has_offset = weights is not None, offset is not None
         self.weights = np.ones(n) if weights is None else checks.within("weights", self._by_row("weights", weights), 0)
         self.offset = np.zeros(n) if offset is None else checks.within("offset", self._by_row("offset", offset))
         self.terms: Terms = penalty.terms(range(p) if self.names is None else self.names, checks)
         self.check_rows(self.weights[None], None)
 
-    def _real(self, array: Array) -> Array:
+    def real(self, array: Array) -> Array:
+        """In the call's precision, or in float64 on the host."""
         return array.astype(self.placement.dtype if isinstance(array, jax.Array) else np.float64)
 
     def _by_row(self, name: str, value: Any) -> Array:
-        return self._real(one_each(name, numbers(name, value), self.n, "row"))
+        return self.real(one_each(name, numbers(name, value), self.n, "row"))
 
     def check_rows(self, weights: Array, splits: Splits | None) -> None:
         """Each row of `weights` must leave something to fit: at an end of y's range the intercept is infinite."""

@@ -26,7 +26,7 @@ class Memory(NamedTuple):
     @classmethod
     def blank(cls, plan: Plan, stalled: Array, dtype: DTypeLike) -> Self:
         inverse = Inverse.empty(plan.capacity, dtype) if plan.inverse else None
-        return cls(stalled, jnp.full(plan.window, 2, dtype), inverse)
+        return cls(stalled, jnp.full(plan.window, 2, jnp.float32), inverse)
 
 
 def trend(last: Array, before: Array, factor: Array) -> Array:

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxreg.engine.linalg import dot, inner, total
+from jaxreg._arrays import dot
+from jaxreg.engine.linalg import inner, total
 from jaxreg.engine.solvers.model import Model
 
 

@@ -1,4 +1,8 @@
-"""Accelerated proximal gradient, on all fits at once, each with its own step size and restarts."""
+"""Accelerated proximal gradient, on all fits at once, each with its own step size and momentum.
+
+The momentum is chosen to make each step conjugate to the last, and a line search sets the length. Once the
+support has settled, that is the method of conjugate gradients, which needs half the steps of Nesterov's.
+"""
 
 from typing import NamedTuple
 
@@ -9,46 +13,49 @@ from jaxreg._arrays import divide
 from jaxreg.engine.linalg import inner
 from jaxreg.engine.solvers.model import Iterate, Model
 
-BURST = 10
+BURST = 8
 """Steps between tests of the gap. On an accelerator each test is a round trip to the host."""
 
 
 class _State(NamedTuple):
-    x: Iterate
-    move: Array  # the last step, in float32
+    """All but `x` is in float32, in units that make the Hessian's diagonal and the objective about 1."""
+
+    x: Iterate  # where the last proximal step landed, and so with exact zeros
+    move: Array  # that step
     change: Array  # the Hessian times that
-    run: Array  # steps since the last restart
+    length: Array  # the multiple of it that the line search prefers
+    momentum: Array
     lipschitz: Array
 
 
 def descend(model: Model, x: Iterate, patience: Array, lipschitz: Array) -> tuple[Iterate, Array]:
     """Take at most `patience` steps. `lipschitz`, (fits,), is the curvature relative to the Hessian's diagonal."""
-    hessian, terms, single = model.hessian.single(), model.terms, jnp.float32
-    metric = terms.largest(model.diagonal.mean(1, keepdims=True))
-    reach = divide(1, metric)
-    # Steps are scaled to about 1 before they are squared, to stay within the range of float32.
-    weight, unit = jnp.sqrt(metric).astype(single), divide(1, jnp.sqrt(model.objective), 1.0).astype(single)
+    terms, single = model.terms, jnp.float32
+    weight = jnp.sqrt(terms.largest(model.diagonal.mean(1, keepdims=True)))
+    reach, size = divide(1, weight), jnp.sqrt(jnp.where(model.objective > 0, model.objective, 1))
+    times, unit = model.hessian.single(reach), 1 / size
+    kinkless = terms.smooth
+
+    def along(s: _State, share: Array) -> Iterate:
+        return Iterate(s.x.b + reach * (share * size) * s.move, s.x.gradient + weight * (share * size) * s.change, s.x.steps)
 
     def step(s: _State, live: Array) -> _State:
-        b, gradient, steps = s.x
-        momentum = s.run / (s.run + 1)
-        size = reach * (1 / s.lipschitz)
-        new = terms.prox(b + momentum * s.move - size * (gradient + momentum * s.change), size)
-        move = (new - b).astype(single)
-        change = hessian.times(move)
-        d = (move - momentum * s.move) * unit
-        excess = inner(d, (change - momentum * s.change) * unit - s.lipschitz.astype(single) * weight * (weight * d))
-        uphill = inner(weight * d, weight * (move * unit)) < 0
-        live &= steps < model.limit
-        accept = live & (excess <= 0)
-        return _State(
-            Iterate(jnp.where(accept, new, b), jnp.where(accept, gradient + change, gradient), steps + live),
-            jnp.where(accept, move, s.move),
-            jnp.where(accept, change, s.change),
-            jnp.where(uphill, 0, s.run + accept),
-            # The curvature along the steps is far below the Hessian's largest, so keep trying longer ones.
-            jnp.where(live, jnp.clip(s.lipschitz * jnp.where(accept, 0.96, 1.6), 1e-2, 100 * len(b)), s.lipschitz),
-        )
+        live &= s.x.steps < model.limit
+        lean, momentum = jnp.where(live | (s.x.steps >= model.limit) & (s.length < 0.5), s.length - 1, 0), s.momentum * live
+        b, gradient, steps = along(s, lean)
+        stride = reach**2 * (live / s.lipschitz)
+        new = terms.prox(b + reach * (momentum * size) * s.move - stride * gradient, stride)
+        move = ((new - b) * weight * unit).astype(single)
+        change = times(move)
+
+        descent = s.lipschitz * (move - momentum * s.move)
+        bend = inner(move, change)
+        length = jnp.clip(divide(inner(descent, move), bend, 1.0), 0, 1.5)
+        lipschitz = jnp.clip(s.lipschitz * lax.rsqrt(jnp.sqrt(jnp.maximum(length, 0.01))), 1e-2, 100 * len(b))
+        overlap = inner(jnp.where((new != 0) | kinkless, change, 0), length * change - descent)
+        momentum = jnp.clip(divide(overlap, lipschitz * bend), 0, 2 * length)
+        x = Iterate(new, gradient + weight * size * change, steps + live)
+        return _State(x, move, change, length, momentum, jnp.where(live, lipschitz, s.lipschitz))
 
     def burst(carry: tuple[_State, Array, Array]) -> tuple[_State, Array, Array]:
         s, live, count = carry
@@ -56,6 +63,6 @@ def descend(model: Model, x: Iterate, patience: Array, lipschitz: Array) -> tupl
         return s, model.unsolved(s.x), count + BURST
 
     rest = jnp.zeros(x.b.shape, single)
-    start = _State(x, rest, rest, rest[0], lipschitz), model.unsolved(x), jnp.int32(0)
-    s, _, _ = lax.while_loop(lambda carry: carry[1].any() & (carry[2] < patience), burst, start)
-    return s.x, s.lipschitz
+    start = _State(x, rest, rest, rest[0] + 1, rest[0], lipschitz), model.unsolved(x), jnp.int32(0)
+    s, live, _ = lax.while_loop(lambda carry: carry[1].any() & (carry[2] < patience), burst, start)
+    return along(s, jnp.where(live & (s.length < 0.5), s.length - 1, 0)), s.lipschitz

@@ -1,0 +1,43 @@
+"""Columns of X, standardized as they are used, so that all members share one copy."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import DTypeLike
+
+from jaxreg._arrays import dot
+from jaxreg.engine.linalg import gram, inner, left_transposed, total
+
+
+class Columns(NamedTuple):
+    """Z = (X - mean) * scale, with each column held as a row, which makes gathering them cheap."""
+
+    raw: Array  # (features, n)
+    mean: Array  # (features, 1), as is the next
+    scale: Array
+
+    def take(self, index: Array) -> "Columns":
+        return self._make(a.at[index].get(mode="promise_in_bounds") for a in self)
+
+    def dense(self) -> Array:
+        """Z', (features, n)."""
+        return (self.raw - self.mean) * self.scale
+
+    def times(self, b: Array) -> Array:
+        """Z b."""
+        return left_transposed(self.raw, self.scale * b) - inner(self.mean * self.scale, b)
+
+    def back(self, r: Array) -> Array:
+        """Z' r."""
+        return (dot(self.raw, r) - self.mean * total(r)) * self.scale
+
+    def gram(self, weights: Array, dtype: DTypeLike) -> Array:
+        """Z' diag(weights) Z, with the products in `dtype`."""
+        root = jnp.sqrt(weights)
+
+        def chunk(first: Array, size: int) -> Array:
+            raw, part = (lax.dynamic_slice_in_dim(a, first, size, -1) for a in (self.raw, root))
+            return (self._replace(raw=raw).dense() * part).astype(dtype)
+
+        return gram(chunk, len(weights)).astype(self.raw.dtype)
