@@ -47,7 +47,8 @@ def _by_row(task: Task, splits: fold_input.Splits, eta: Array) -> tuple[Array, A
         place = np.full(task.n + 1, -1)
         place[splits.test.ravel()] = places
         place = place[:-1]
-    predictions = task.family.mean(eta[place // size, :, place % size].T).astype(task.placement.dtype)
+    with np.errstate(over="ignore"):
+        predictions = task.family.mean(eta[place // size, :, place % size].T).astype(task.placement.dtype)
     return place // size, namespace(predictions).where(place >= 0, predictions, np.nan)
 
 

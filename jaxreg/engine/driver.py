@@ -119,7 +119,8 @@ class Paths:
         size = len(self.teams[0].numbers)
         waiting = np.arange(size * len(done)).reshape(-1, size) < shape.members
         if len(done) == 1:
-            while resume(0):
+            while waiting.any():
+                resume(0)
                 progress(sum(done))
             return
         with ThreadPoolExecutor(len(done)) as pool:

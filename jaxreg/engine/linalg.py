@@ -9,9 +9,9 @@ from jax import Array, lax
 
 from jaxreg._arrays import dot
 
-CHUNK = 768
+CHUNK = 2560
 """Rows in one step of a Gram matrix: few enough to stay in the cache, enough for a fast product."""
-PANEL = 64
+PANEL = 128
 """The least width of a panel that still multiplies at full speed."""
 
 

@@ -110,7 +110,7 @@ def solve(
         model = Model(hessian, terms, diagonal, radius, objective, target, jnp.where(live & ~waits, request.limit, 0))
         if plan.coordinate:
             chained = live & ~waits & (count == 0) & (quadratic | request.fresh)
-            x, memory = solvers.in_turn(plan, model, x, memory, request.lam, chained)
+            x, memory = solvers.in_turn(plan, model, x, memory, request.lam, chained, quadratic)
         else:
             gap = jnp.minimum(model.gap(x), objective)
             share = jnp.where(scouting, LOOSE, 0 if quadratic else jnp.minimum(LOOSE, divide(gap, objective)))

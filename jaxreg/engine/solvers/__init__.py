@@ -49,8 +49,11 @@ def side_by_side(plan: Plan, model: Model, x: Iterate, memory: Memory) -> tuple[
     return x, Memory(stalled.any(), lipschitz, None)
 
 
-def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, chained: Array) -> tuple[Iterate, Memory]:
-    """Coordinate descent, one fit after another. A fit that is `chained` starts from those before it."""
+def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, chained: Array, alike: bool) -> tuple[Iterate, Memory]:
+    """Coordinate descent, one fit after another.
+
+    A fit that is `chained` starts from those before it. If all have `alike` quadratics, so does its gradient.
+    """
 
     def one(k: Array, carry: tuple[Iterate, Memory]) -> tuple[Iterate, Memory]:
         xs, memory = carry
@@ -58,9 +61,13 @@ def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, ch
         x = jax.tree.map(lambda a: a[..., k, None], xs)
         last, before = jnp.maximum(k - 1, 0), jnp.maximum(k - 2, 0)
         skip = memory.stalled & plan.inverse
-        factor = jnp.where(skip, 0, trend_factor(lam[k], lam[last], lam[before])) if plan.patience else 0
-        b = jnp.where(chained[k] & (k > 0), trend(xs.b[:, last, None], xs.b[:, before, None], factor), x.b)
-        x = x._replace(b=b, gradient=x.gradient + own.hessian.times(b - x.b))
+        factor = jnp.where(skip | ~chained[before], 0, trend_factor(lam[k], lam[last], lam[before])) if plan.patience else 0
+
+        def continued(a: Array) -> Array:
+            return jnp.where(chained[k] & (k > 0), a[:, last, None] + factor * (a[:, last, None] - a[:, before, None]), a[:, k, None])
+
+        b = continued(xs.b)
+        x = x._replace(b=b, gradient=continued(xs.gradient) if alike else x.gradient + own.hessian.times(b - x.b))
         if plan.patience:
             x = coordinate.descend(own, x, jnp.where(skip, 0, plan.patience))
         stalled = own.unsolved(x)
@@ -68,4 +75,6 @@ def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, ch
         xs = jax.tree.map(lambda a, column: lax.dynamic_update_slice_in_dim(a, column, k, -1), xs, x)
         return xs, memory._replace(stalled=memory.stalled | stalled[0], inverse=inverse)
 
-    return lax.fori_loop(jnp.int32(0), jnp.int32(len(lam)), one, (x, memory))
+    places = jnp.arange(len(lam), dtype=jnp.int32)
+    first, last = jnp.where(model.limit > 0, places, len(lam)).min(), jnp.where(model.limit > 0, places, -1).max()
+    return lax.fori_loop(first, last + 1, one, (x, memory))

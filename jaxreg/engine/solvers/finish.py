@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxreg._arrays import divide
 from jaxreg.engine.linalg import largest, sums, total
 from jaxreg.engine.solvers.inverse import Inverse
-from jaxreg.engine.solvers.model import Iterate, Model
+from jaxreg.engine.solvers.model import FLAT, Iterate, Model
 
 SHARPER = 1e-2
 """On collinear data a gap that is merely small leaves the wrong support, and a smaller one costs little here."""
@@ -29,6 +29,8 @@ class _State(NamedTuple):
     energy: Array  # and its squared norm under the preconditioner
     trust: Array  # the share of a Newton step to take; below 1 after one that went uphill
     switched: Array
+    credit: Array  # what the last step gained, if a group ended it
+    blocker: Array  # that group
     count: Array
 
 
@@ -48,11 +50,15 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
         slope = terms.slope(b)
         residual = jnp.where(support, gradient + slope, 0)
 
-        # A block enters, or a group leaves, by a coordinate step.
+        # A block enters, or a group leaves, by a coordinate step. A line only passes near a group's zero, so
+        # the group that ended the last step is dropped, if that costs less than half of what the step gained.
         landing = terms.prox(b - reach * gradient, reach)
+        credit = 0 if terms.group is None else s.credit
+        if terms.group is not None:
+            landing = jnp.where(s.blocker, 0, landing)
         gain = terms.total(divide((landing - b) ** 2, reach))
         leaves = occupied & ~single & (terms.norm(landing) == 0)
-        merit = jnp.where(leaves, jnp.inf, jnp.where(occupied | terms.smooth, 0, gain))
+        merit = jnp.where(leaves & (s.blocker | (credit == 0)), jnp.inf, jnp.where(occupied | terms.smooth, 0, gain))
         chosen = terms.total((slots == merit.argmax(0)).astype(b.dtype)) > 0
 
         if s.inverse is None:
@@ -69,8 +75,8 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
         d = jnp.where(switch, jnp.where(chosen, landing - b, 0), d)
 
         change = model.hessian.times(d)
-        bend, own_bend, steepness = sums(d * change, d * jax.jvp(terms.slope, (b,), (d,))[1], d * residual)
-        length = s.trust * divide(-steepness, bend + own_bend, jnp.inf)
+        bend, own_bend, steepness, size = sums(d * change, d * jax.jvp(terms.slope, (b,), (d,))[1], d * residual, model.diagonal * d * d)
+        length = s.trust * jnp.where(bend + own_bend > FLAT * eps * size, divide(-steepness, bend + own_bend), jnp.inf)
         inward = jnp.where(terms.smooth, 0, -terms.total(b * d))
         nearness = divide(inward, terms.total(b * b))  # One over the length at which a block passes zero.
         nearest = largest(nearness)
@@ -78,7 +84,7 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
         length = jnp.where(switch, 1, jnp.where(blocked, 1 / nearest, length))
         new = jnp.where(blocked & single & (nearness >= (1 - 4 * eps) * nearest), 0, b + length * d)
         rise = total(terms.value(new) - terms.value(b) + length * gradient * d) + length**2 * bend / 2
-        accept = s.live & (length > 0) & (rise <= 8 * eps * model.objective)
+        accept = s.live & (length > 0) & (length < jnp.inf) & (rise <= 8 * eps * model.objective + credit / 2)
 
         x = Iterate(jnp.where(accept, new, b), jnp.where(accept, gradient + length * change, gradient), steps + s.live)
         onward = accept & ~switch & ~blocked
@@ -86,19 +92,22 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
             lagging = onward & (s.energy > 0)
             broken = ~switch & ~(energy > 0)
             inverse = inverse._replace(wear=inverse.wear + jnp.where(broken, 2 * len(b), lagging | ~accept)[0])
+        blocker = accept & blocked & ~single & (nearness == nearest) if terms.group is not None else s.blocker
         return _State(
             x,
-            s.live & model.unsolved(x),
+            s.live & (model.unsolved(x) | blocker.any(0) & (x.steps < model.limit)),
             inverse,
             jnp.where(onward, d, 0),
             residual,
             jnp.where(onward, energy, 0),
             jnp.where(accept, 1, s.trust / 4),
             switch,
+            jnp.where(blocker.any(0), jnp.maximum(-rise, eps * model.objective), 0),
+            blocker,
             s.count + 1,
         )
 
     zeros, none = jnp.zeros_like(x.b), jnp.zeros_like(model.target)
-    start = _State(x, live, inverse, zeros, zeros, none, none + 1, none > 0, jnp.int32(0))
+    start = _State(x, live, inverse, zeros, zeros, none, none + 1, none > 0, none, zeros > 0, jnp.int32(0))
     s = lax.while_loop(lambda s: s.live.any() & (s.count < patience), step, start)
     return s.x, s.inverse

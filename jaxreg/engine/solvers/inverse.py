@@ -14,21 +14,25 @@ from jaxreg._arrays import dot
 from jaxreg.engine.linalg import inner, total
 from jaxreg.engine.solvers.model import Model
 
+TURN = 0.3
+
 
 class Inverse(NamedTuple):
     matrix: Array  # (features, features); only the rows and columns that are `held` mean anything
     held: Array  # (features, 1)
     wear: Array  # steps that an exact inverse would have saved
+    anchor: Array  # (features, 1), where each group was when its curvature was taken
 
     @classmethod
     def empty(cls, features: int, dtype: DTypeLike) -> Self:
-        return cls(jnp.zeros((features, features), dtype), jnp.zeros((features, 1), bool), jnp.int32(0))
+        return cls(jnp.zeros((features, features), dtype), jnp.zeros((features, 1), bool), jnp.int32(0), jnp.zeros((features, 1), dtype))
 
     def moved(self, source: Array) -> Self:
         """For a new working set, whose features were at `source` (past the end if they are new)."""
         matrix = self.matrix.at[source[:, None], source].get(mode="clip")
+        anchor = self.anchor.at[source].get(mode="clip")
         held = self.held.at[source].get(mode="fill", fill_value=False)
-        return self._replace(matrix=matrix, held=held & (held.sum() == self.held.sum()))
+        return self._replace(matrix=matrix, held=held & (held.sum() == self.held.sum()), anchor=anchor)
 
     def times(self, v: Array) -> Array:
         return jnp.where(self.held, dot(self.matrix, jnp.where(self.held, v, 0)), 0)
@@ -37,20 +41,27 @@ class Inverse(NamedTuple):
         """Pivot features out and in until the support is held. Start afresh once that has paid for itself."""
         damping = jnp.finfo(b.dtype).eps ** 0.75
         slots = jnp.arange(len(b))[:, None]
+        terms = model.terms
 
-        def pivot(inverse: Self) -> Self:
-            matrix, held, _ = inverse
-            j = jnp.argmax((held != support) * (1 + held.astype(jnp.int32)))
+        def pivot(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            """`due` counts the pivots that each feature awaits. Those that go out come first."""
+            matrix, held, due = carry
+            j = jnp.argmax((due > 0) * (1 + held.astype(jnp.int32)))
             here = slots == j
-            column = model.hessian.column(j) + jax.jvp(model.terms.slope, (b,), (here.astype(b.dtype),))[1]
-            solved = inverse.times(column)
+            column = model.hessian.column(j) + jax.jvp(terms.slope, (b,), (here.astype(b.dtype),))[1]
+            solved = self._replace(matrix=matrix, held=held).times(column)
             schur = jnp.maximum(jnp.abs(column[j] - inner(column, solved)), damping * column[j])
             v = jnp.where(held[j], matrix[j][:, None], solved - here)
             weight = 1 / jnp.where(held[j], -matrix[j, j], schur)
             kept = held & ~here
-            matrix = jnp.where(kept & kept.T, matrix, 0) + v * (weight * v).T
-            return inverse._replace(matrix=matrix, held=held != here)
+            return jnp.where(kept & kept.T, matrix, 0) + v * (weight * v).T, held != here, due - here
 
         worn = self.wear > 4 + self.held.sum()
-        start = self._replace(held=self.held & ~worn, wear=jnp.where(worn, 0, self.wear))
-        return lax.while_loop(lambda inverse: total((inverse.held != support).astype(jnp.int32))[0] > 0, pivot, start)
+        held, anchor = self.held & ~worn, self.anchor
+        due = (held != support).astype(jnp.int32)
+        if terms.group is not None:  # The penalty's curvature depends on b, so a group that has moved goes out and in.
+            turned = (terms.norm(b - anchor) > TURN * terms.norm(b)) & (terms.total(jnp.ones_like(b)) > 1)
+            due = jnp.where(held & support & turned & ~terms.smooth, 2, due)
+            anchor = jnp.where(due > 0, b, anchor)
+        matrix, held, _ = lax.while_loop(lambda carry: total(carry[2])[0] > 0, pivot, (self.matrix, held, due))
+        return self._make([matrix, held, jnp.where(worn, 0, self.wear), anchor])

@@ -8,6 +8,9 @@ from jaxreg.engine.certificate import penalty_gap
 from jaxreg.engine.hessians import Hessian
 from jaxreg.penalties.terms import Terms
 
+FLAT = 16
+"""A curvature below this many roundings of the diagonal's is that of a null direction."""
+
 
 class Iterate(NamedTuple):
     b: Array  # (features, fits)

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.linalg import inner
-from jaxreg.engine.solvers.model import Iterate, Model
+from jaxreg.engine.linalg import inner, sums
+from jaxreg.engine.solvers.model import FLAT, Iterate, Model
 
 
 def project(model: Model, x: Iterate, live: Array, noise: Array, metric: Array) -> Iterate:
@@ -18,15 +18,18 @@ def project(model: Model, x: Iterate, live: Array, noise: Array, metric: Array) 
     def energy(gradient: Array) -> Array:
         return inner(reach * gradient, gradient)
 
-    enough = jnp.maximum(jnp.finfo(x.b.dtype).eps * energy(x.gradient), energy(noise))
+    eps = jnp.finfo(x.b.dtype).eps
+    enough = jnp.maximum(eps * energy(x.gradient), energy(noise))
     most = 4 * (reach > 0).sum(0).max()
 
     def step(carry: tuple[Iterate, Array, Array, Array]) -> tuple[Iterate, Array, Array, Array]:
         x, d, old, count = carry
         change = model.hessian.times(d)
-        length = jnp.where(old > enough, divide(old, inner(d, change)), 0)
+        bend, size = sums(d * change, model.diagonal * d * d)
+        going = (old > enough) & (bend > FLAT * eps * size)
+        length = jnp.where(going, divide(old, bend), 0)
         x = x._replace(b=x.b + length * d, gradient=x.gradient + length * change)
-        new = energy(x.gradient)
+        new = energy(x.gradient) * going
         return x, divide(new, old) * d - reach * x.gradient, new, count + 1
 
     start = x, -reach * x.gradient, energy(x.gradient), jnp.int32(0)
