@@ -24,8 +24,12 @@ WORK = 6e10
 """Floating-point operations between two returns to Python: about half a second on a laptop."""
 ENDLESS = np.iinfo(np.int32).max
 
-_prepare = jax.jit(prepare.prepare, static_argnums=0)
-_stage = jax.jit(stage.run_stage, static_argnums=0, donate_argnames="team")
+QUICK = {"xla_llvm_disable_expensive_passes": True}
+"""These passes gain nothing here. Only an outermost `jit` may have options."""
+
+_prepare = jax.jit(prepare.prepare, static_argnums=0, compiler_options=QUICK)
+_traced_prepare = jax.jit(prepare.prepare, static_argnums=0)
+_stage = jax.jit(stage.run_stage, static_argnums=0, donate_argnames="team", compiler_options=QUICK)
 _widen = jax.jit(stage.widen, static_argnums=1)
 
 
@@ -55,7 +59,7 @@ class Paths:
 
     def __init__(self, settings: prepare.Settings, data: Data, blocks: Products | None, folds: Folds | None, warm: Array | None, traced: bool) -> None:
         self.settings, self.data, self.traced = settings, data, traced
-        self.members, self.teams = _prepare(settings, data, blocks, folds, warm)
+        self.members, self.teams = (_traced_prepare if traced else _prepare)(settings, data, blocks, folds, warm)
         self.used = False
 
     def _on_host(self, value: Array) -> Array:

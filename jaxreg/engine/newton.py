@@ -41,6 +41,8 @@ class Request(NamedTuple):
     """Whether the fit is wanted at all."""
     fresh: Array
     """Whether its start is only a guess."""
+    scouting: Array
+    """Whether the working set may well lack features, so that a rough answer will do to find them."""
 
 
 class Solution(NamedTuple):
@@ -69,8 +71,7 @@ def solve(
 ) -> tuple[Solution, solvers.Memory]:
     """Improve `start`, of which only `b`, `eta`, `loss`, `steps` and `drift` are read."""
     quadratic = not isinstance(view, Rows) or view.family.quadratic
-    # Proximal gradient pays for each digit, so its first pass only finds the features that it lacks.
-    scouting = request.fresh & (not plan.coordinate and plan.capacity < len(member.mean))
+    scouting = request.scouting & (not plan.coordinate and plan.capacity < len(member.mean))
     fixed = view.matrix() if quadratic and plan.matrix else None
 
     # On the scale that float32 holds, and neither retried nor unpenalized.
@@ -124,8 +125,8 @@ def solve(
         b, eta, loss = _search(view, terms, s, x.b, move, objective + member.floor, quadratic)
         objective = loss + total(terms.value(b))
         gap = certificate.penalty_gap(terms, b, certificate.denoised(terms, b, x.gradient, noise), radius, objective)
-        if not quadratic:
-            gap += view.mismatch(eta, dual, 1.0)
+        if isinstance(view, Rows) and not quadratic:
+            gap += view.rough_mismatch(eta, dual)
         gap = certificate.relative(gap, objective, member.floor / 2)
         small = gap <= request.tol
         # Under separation the gap vanishes while unpenalized coefficients keep marching.

@@ -32,6 +32,8 @@ class Plan(NamedTuple):
     """Solver iterations before the finish takes over."""
     batch: int
     """Members that advance side by side."""
+    alone: bool
+    """This is the only rung."""
 
 
 class Shape(NamedTuple):
@@ -74,18 +76,21 @@ def teams(shape: Shape) -> int:
 
 
 def _capacities(shape: Shape) -> list[int]:
-    if shape.p <= (512 if uses_gram(shape) else 256):
-        return [shape.p]  # Choosing a working set would cost more than it saves.
-    rungs = [64, 128, 256, 512, 768, 1152, 1792, 2688] + [4096 << k for k in range(20)]
-    # Each rung takes seconds to compile, and with many rows a small one is no faster.
-    least = 0 if shape.n < 256 else 128 if uses_gram(shape) else 256
-    return [size for size in rungs if least <= size < 0.8 * shape.p] + [shape.p]
+    """Each rung takes seconds to compile, so the small ones are left out where they would save little."""
+    if uses_gram(shape):
+        small = [] if shape.p <= 512 else [128, 256]
+    elif shape.n >= 4096:
+        small = [64, 256] if shape.p > 128 else []
+    else:
+        small = [] if shape.p <= 256 else [64, 128, 256] if shape.n < 256 else [256]
+    rungs = small + [512, 768, 1152, 1792, 2304, 3072] + [4096 << k for k in range(20)]
+    return [size for size in rungs if size < 0.8 * shape.p] + [shape.p]
 
 
 def ladder(shape: Shape) -> list[Plan]:
     """The plans for a problem, by rising capacity. The last holds all features."""
-    gram, plans = uses_gram(shape), []
-    for capacity in _capacities(shape):
+    gram, capacities, plans = uses_gram(shape), _capacities(shape), []
+    for capacity in capacities:
         tall = shape.n >= 8 * capacity
         matrix = gram or tall or (shape.quadratic and capacity <= min(2 * shape.n, 2 * SQUARE))
         if shape.solver == "auto":
@@ -93,11 +98,11 @@ def ladder(shape: Shape) -> list[Plan]:
         else:
             coordinate = shape.solver == "coordinate"
         inverse = coordinate and capacity <= SQUARE
-        patience = 40 if inverse else 100 + 2 * min(capacity, shape.n)
+        patience = 40 if inverse else 200 + 8 * min(capacity, shape.n)
         if inverse and capacity <= 128 and shape.solver == "auto":
             patience = 0
         batch = 1 if shape.on_cpu else min(shape.members, 16)
-        plans.append(Plan(capacity, min(WINDOW, shape.lambdas), coordinate, matrix, inverse, patience, batch))
-    if gram and len(plans) == 1 and plans[0].coordinate:  # Nothing happens between windows, so use few.
+        plans.append(Plan(capacity, min(WINDOW, shape.lambdas), coordinate, matrix, inverse, patience, batch, len(capacities) == 1))
+    if gram and plans[0].alone and plans[0].coordinate:  # Nothing happens between windows, so use few.
         return [plans[0]._replace(window=min(112, shape.lambdas))]
     return plans

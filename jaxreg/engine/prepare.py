@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxreg._arrays import divide, dot
@@ -118,11 +119,12 @@ def _member(
 
 def _first_window(first: plan.Plan, data: Data, member: Member, strength: Array) -> Window:
     p, top = len(strength), strength.max()
-    relative = divide(strength, top)
-    priority, need = working_set.rank(data.terms, member.scale > 0, member.start != 0, relative)
+    priority, need = jnp.zeros(p, jnp.float32), jnp.int32(p)
+    if not first.alone:
+        priority, need = working_set.rank(data.terms, member.scale > 0, member.start != 0, divide(strength, top))
     index, b = jnp.full(first.capacity, p, jnp.int32), jnp.zeros((first.capacity, first.window), top.dtype)
     no = jnp.array(False)
-    return Window(jnp.int32(0), need, priority, index, b, no, top, no, blank_tally(first.window, b))
+    return Window(jnp.int32(0), need, priority, index, b, no, top, no, no, no, blank_tally(first.window, b))
 
 
 def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
@@ -153,7 +155,7 @@ def prepare(
     size = -(-shape.members // (settings.teams * first.batch)) * first.batch
     teams = []
     for number in range(settings.teams):
-        numbers = number * size + jnp.arange(size, dtype=jnp.int32)
-        own = jax.tree.map(lambda a, numbers=numbers: a.at[numbers].get(mode="clip"), windows)
-        teams.append(Team(numbers, own, blank_fits(settings, size, members)))
+        numbers = number * size + np.arange(size, dtype=np.int32)
+        own = jax.tree.map(lambda a, numbers=numbers: a[numbers.clip(max=shape.members - 1)], windows)
+        teams.append(Team(jnp.asarray(numbers), own, blank_fits(settings, size, members)))
     return members, teams

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxreg._arrays import dot
+from jaxreg._arrays import divide, dot
 from jaxreg.engine.columns import Columns
 from jaxreg.engine.linalg import inner, left_transposed
 from jaxreg.engine.problem import Data, Member
@@ -50,6 +50,11 @@ class Rows(NamedTuple):
     def mismatch(self, eta: Array, slope: Array, shrink: Array | float) -> Array:
         """The loss's share of the duality gap, at the dual point `shrink * slope`."""
         return inner(self.weights, self.family.mismatch(self.y, eta, shrink * slope))
+
+    def rough_mismatch(self, eta: Array, slope: Array) -> Array:
+        """The same to second order, at a third of the cost."""
+        own, curvature = self.derivatives(eta)
+        return inner(self.weights, divide((own - slope) ** 2, 2 * curvature + abs(own - slope)))
 
     def matrix(self) -> Array:
         """The Hessian of least squares."""

@@ -53,6 +53,10 @@ class Window(NamedTuple):
     top: Array
     """The smallest lambda at which the last round's gradient would hold every block at zero."""
     stalled: Array
+    lacked: Array
+    """Whether the last working set lacked a feature."""
+    wary: Array
+    """Whether one has ever lacked a feature after a round of scouting."""
     tally: Tally
 
 
@@ -84,28 +88,31 @@ def advance(
 
     lam, wanted = lambdas_from(window.position)
     index = working_set.choose(data.terms, window.priority, plan.capacity)
-    source = working_set.places(window.index, index, p)
-    b = jnp.where(window.started, window.b.at[source].get(mode="fill", fill_value=0), member.start[index, None])
-    if memory.inverse is not None and whole is None:
-        memory = memory._replace(inverse=memory.inverse.moved(source))
+    b = window.b
+    if not plan.alone:
+        source = working_set.places(window.index, index, p)
+        b = b.at[source].get(mode="fill", fill_value=0)
+        if memory.inverse is not None and whole is None:
+            memory = memory._replace(inverse=memory.inverse.moved(source))
+    b = jnp.where(window.started, b, member.start[index, None])
     view = restrict(data, member, index) if whole is None else whole
     unit_terms = data.terms.take(index)
     terms = unit_terms.at(lam, member.unit)
 
     fresh = tally.objective == jnp.inf
-    request = newton.Request(lam, goal.tol * 0.8 * 0.2**tally.strikes, goal.max_iter, wanted, fresh)
+    request = newton.Request(lam, goal.tol * 0.8 * 0.2**tally.strikes, goal.max_iter, wanted, fresh, fresh | window.wary & window.lacked)
     start = _start(view, member, terms, index == p - 1, jnp.where(fresh & (lam == 0), 0, b), tally)
     s, memory = newton.solve(plan, view, member, terms, request, start, unit_terms.l2 * (lam == 0), memory)
 
     # The certificate, over all features.
     objective = s.loss + total(terms.value(s.b))
-    everything = data.terms.at(lam, member.unit)
+    noise = certificate.rounding(s.b, s.diagonal, s.loss)
     if whole is None:
-        gradient = view.full_gradient(s.dual, data, member, index)
+        everything, gradient = data.terms.at(lam, member.unit), view.full_gradient(s.dual, data, member, index)
+        own = certificate.denoised(terms, s.b, gradient[index], noise)
+        gradient = gradient.at[index].set(own)
     else:
-        gradient = jnp.zeros_like(s.b).at[index].set(view.gradient(s.dual))
-    own = certificate.denoised(terms, s.b, gradient[index], certificate.rounding(s.b, s.diagonal, s.loss))
-    gradient = gradient.at[index].set(own)
+        everything, gradient = terms, (own := certificate.denoised(terms, s.b, view.gradient(s.dual), noise))
     shrink, conjugate = certificate.dual_part(everything, gradient)
     primal = certificate.primal_part(terms, s.b, shrink * own, certificate.free_radius(s.b, s.diagonal, objective))
     gap = view.mismatch(s.eta, s.dual, shrink) + total(conjugate) + total(primal)
@@ -115,7 +122,8 @@ def advance(
 
     strength = everything.strength(gradient)
     top, strength = strength[:, -1].max() * lam[-1], strength.max(1)
-    missed = cramped | (s.gap <= request.tol) & (strength.at[index].set(0).max() > 1)
+    lacked = strength.at[index].set(0).max() > 1 if whole is None else jnp.array(False)
+    missed = cramped | (s.gap <= request.tol) & lacked
     progress = missed | (gap <= goal.tol) | (gap < tally.gap / 2) | (objective < tally.objective * (1 - goal.tol / 100))
     tally = Tally(s.steps, s.drift, jnp.where(progress, 0, tally.strikes + 1), jnp.minimum(gap, tally.gap), objective)
     final = (gap <= goal.tol) | (s.steps >= goal.max_iter) | (tally.strikes >= STRIKES) | (s.drift >= newton.ESCAPED)
@@ -135,7 +143,8 @@ def advance(
         support = jnp.zeros(p, bool).at[index].set((b != 0).any(1))
         priority, need = working_set.rank(data.terms, member.scale > 0, support, strength)
         need = jnp.where(following[-1] == 0, p, need)
-    window = Window(window.position + done, need, priority, index, b, jnp.array(True), top, memory.stalled, tally)
+    wary = window.wary | lacked & ~over & ~fresh.any()
+    window = Window(window.position + done, need, priority, index, b, jnp.array(True), top, memory.stalled, lacked, wary, tally)
 
     coef = s.b * member.scale[index, None]
     intercept = inner(jnp.where(index == p - 1, 1, -member.mean[index])[:, None], coef)

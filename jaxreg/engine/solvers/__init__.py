@@ -73,7 +73,7 @@ def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, ch
         stalled = own.unsolved(x)
         x, inverse = finish(own, x, stalled, 100 + 4 * plan.capacity, memory.inverse)
         xs = jax.tree.map(lambda a, column: lax.dynamic_update_slice_in_dim(a, column, k, -1), xs, x)
-        return xs, memory._replace(stalled=memory.stalled | stalled[0], inverse=inverse)
+        return xs, memory._replace(stalled=memory.stalled | stalled[0] & (plan.patience > 0), inverse=inverse)
 
     places = jnp.arange(len(lam), dtype=jnp.int32)
     first, last = jnp.where(model.limit > 0, places, len(lam)).min(), jnp.where(model.limit > 0, places, -1).max()
