@@ -39,7 +39,7 @@ def time_jaxreg(work: Workload, folder: Path, mode: str) -> tuple[Run, Run, floa
         first = ours.once("default", mode, PATIENCE)
         warm = ours.repeat(ours.once("default", mode, PATIENCE), mode, PATIENCE)
         peak = ours.once("default", f"{mode} memory", PATIENCE).peak
-        tight = ours.once("1e-11", mode, PATIENCE) if mode == "path" else warm
+        tight = ours.once("1e-9", mode, PATIENCE) if mode == "path" else warm
     result = len(work.lambdas) * work.X.shape[1] * 8
     return first, warm, max(peak - result, 0) / work.X.nbytes, tight.objective
 

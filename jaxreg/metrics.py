@@ -1,6 +1,7 @@
 """Scores of held-out rows. Arrays are (folds, lambdas or 1, rows), and rows that pad a fold have no weight."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -73,6 +74,12 @@ class Metric:
         assert self.function is not None
         return self.function(y, prediction, sample_weight=weights) if self.task.has_weights else self.function(y, prediction)
 
+    def _named_scores(self, eta: Array) -> Array:
+        score = partial(METRICS[self.name], self.task.family)
+        if namespace(eta) is np and eta[0].size > 10_000:  # A fold at a time stays in the cache.
+            return np.stack(list(map(score, self.y, eta, self.weights)))
+        return score(self.y, eta, self.weights)
+
     def _own_scores(self, eta: Array) -> Array:
         xp, rows = namespace(eta), []
         for k, size in enumerate(self.splits.sizes):
@@ -98,7 +105,7 @@ class Metric:
         """A fold that holds out no weight has no score, and is not counted."""
         xp = namespace(eta)
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._own_scores(eta) if self.function else METRICS[self.name](self.task.family, self.y, eta, self.weights)
+            scores = self._own_scores(eta) if self.function else self._named_scores(eta)
             share = (self.share / self.share.sum())[:, None]
             counted = xp.where(share > 0, scores, 0)
             mean = (share * counted).sum(0)

@@ -154,7 +154,8 @@ class Session:
         if self.splits is not None:
             test = self.splits.test
             held_out = self._held_out(test, coef, report[..., 0]) if held_out is None else held_out[1:, :, : test.shape[1]]
-            held_out = held_out + (namespace(task.offset, test).append(task.offset, 0)[test] + self.y_origin)[:, None]
+            if task.family.location:
+                held_out = held_out + (namespace(task.offset, test).append(task.offset, 0)[test] + self.y_origin)[:, None]
         if task.checks.valid is not True:
             coef, report, held_out = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), (coef, report, held_out))
         intercept = (report[..., 0] + self.y_origin - dot(coef, self.origin)).astype(coef.dtype)

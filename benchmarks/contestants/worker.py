@@ -118,7 +118,8 @@ def main(name, folder):
     for line in sys.stdin:
         tol, mode, *memory = line.split()
         request = (task, None if tol == "default" else float(tol), mode == "cv")
-        if memory:  # Return freed pages to the system, and reset the high-water mark.
+        if memory:  # From now on, freed pages go back to the system, which is slower. Reset the high-water mark.
+            ctypes.CDLL(None).mallopt(-3, 2**16)  # M_MMAP_THRESHOLD
             ctypes.CDLL(None).malloc_trim(0)
             Path("/proc/self/clear_refs").write_text("5")
         before, start = resident("VmRSS"), time.perf_counter()

@@ -90,6 +90,7 @@ class Paths:
         else:
             self._run(goal, progress)
         fits = [jax.tree.map(self._on_host, team.fits) for team in self.teams]
+        self.teams = [team._replace(fits=None) for team in self.teams]
         if not self.settings.keep:
             fits[1:] = [other._replace(coef=other.coef[:0]) for other in fits[1:]]
 

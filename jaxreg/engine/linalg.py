@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import dot
 
-CHUNK = 2560
+CHUNK = 1024
 """Rows in one step of a Gram matrix: few enough to stay in the cache, enough for a fast product."""
 PANEL = 128
 """The least width of a panel that still multiplies at full speed."""

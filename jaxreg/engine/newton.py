@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, solvers
 from jaxreg.engine.hessians import Hessian, Matrix, Product
-from jaxreg.engine.linalg import inner, largest, total
+from jaxreg.engine.linalg import inner, total
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Member
 from jaxreg.engine.solvers.model import Iterate, Model
@@ -130,7 +130,7 @@ def solve(
         gap = certificate.relative(gap, objective, member.floor / 2)
         small = gap <= request.tol
         # Under separation the gap vanishes while unpenalized coefficients keep marching.
-        escaping = jnp.zeros_like(small) if quadratic else _marching(view, terms, x.b - s.b, small & (total((jnp.abs(move) > 0.5).astype(move.dtype)) > 0))
+        escaping = jnp.zeros_like(small) if quadratic else _marching(view, terms, x.b - s.b, move, small)
         new = Solution(b, eta, loss, dual, diagonal, gap, jnp.maximum(x.steps, s.steps + 1), (s.drift + 1) * escaping)
         new = Solution(*(jnp.where(live | (count == 0), *pair) for pair in zip(new, s, strict=True)))
         live &= ~scouting & (new.steps < request.limit) & jnp.where(escaping, new.drift < ESCAPED, ~small)
@@ -146,11 +146,15 @@ def solve(
     return s, memory
 
 
-def _marching(view: View, terms: Terms, d: Array, suspect: Array) -> Array:
+def _marching(view: View, terms: Terms, d: Array, move: Array, small: Array) -> Array:
     """Whether the unpenalized part of a step `d` changes some row's predictor by about 1."""
     assert isinstance(view, Rows)
-    free = jnp.where(terms.free, d, 0)
-    return lax.cond(suspect.any(), lambda: suspect & (largest(jnp.abs(view.change(free))) > 0.5), lambda: suspect)
+
+    def long(move: Array) -> Array:
+        return total((jnp.abs(view.counted(move)) > 0.5).astype(move.dtype)) > 0
+
+    suspect = small & long(move)
+    return lax.cond(suspect.any(), lambda: suspect & long(view.change(jnp.where(terms.free, d, 0))), lambda: suspect)
 
 
 def _search(view: View, terms: Terms, s: Solution, end: Array, move: Array, ceiling: Array, exact: bool) -> tuple[Array, Array, Array]:

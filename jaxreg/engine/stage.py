@@ -31,7 +31,8 @@ class Team(NamedTuple):
     numbers: Array
     """Those past the last member only make the teams equal in size."""
     windows: Window
-    fits: Fits
+    fits: Any
+    """`Fits`, until they are handed over."""
 
 
 def _each(function: Callable[..., Any], batch: int) -> Callable[..., Any]:

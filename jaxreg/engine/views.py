@@ -17,7 +17,7 @@ from jaxreg.families import Family
 
 
 class Rows(NamedTuple):
-    """In rows without weight `eta` is 0, so nothing there can overflow."""
+    """`eta` covers the rows without weight too, which predicts the held-out ones. It could overflow a loss there."""
 
     family: Family
     columns: Columns
@@ -29,13 +29,16 @@ class Rows(NamedTuple):
         return self.change(b) + self.offset
 
     def change(self, d: Array) -> Array:
-        return jnp.where(self.weights > 0, self.columns.times(d), 0)
+        return self.columns.times(d)
+
+    def counted(self, a: Array) -> Array:
+        return jnp.where(self.weights > 0, a, 0)
 
     def loss(self, eta: Array) -> Array:
-        return inner(self.weights, self.family.loss(self.y, eta))
+        return inner(self.weights, self.family.loss(self.y, self.counted(eta)))
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
-        return self.family.derivatives(self.y, eta)
+        return self.family.derivatives(self.y, self.counted(eta))
 
     def gradient(self, slope: Array) -> Array:
         return self.columns.back(self.weights * slope)
@@ -45,11 +48,11 @@ class Rows(NamedTuple):
         return member.columns(data).back(self.weights * slope)
 
     def feasible(self, slope: Array) -> Array:
-        return self.family.feasible(self.y, slope)
+        return self.family.feasible(self.y, self.counted(slope))
 
     def mismatch(self, eta: Array, slope: Array, shrink: Array | float) -> Array:
         """The loss's share of the duality gap, at the dual point `shrink * slope`."""
-        return inner(self.weights, self.family.mismatch(self.y, eta, shrink * slope))
+        return inner(self.weights, self.family.mismatch(self.y, self.counted(eta), shrink * slope))
 
     def rough_mismatch(self, eta: Array, slope: Array) -> Array:
         """The same to second order, at a third of the cost."""
@@ -110,4 +113,4 @@ def restrict(data: Data, member: Member, index: Array) -> View:
         return Gram(XX, Xy[:, None], yy) if same else Gram(XX[index][:, index], Xy[index, None], yy)
     weights = data.weights_of(member.train)[:, None]
     columns = member.columns(data) if same else member.columns(data).take(index)
-    return Rows(data.family, columns, data.y[:, None], jnp.where(weights > 0, data.offset[:, None], 0), weights)
+    return Rows(data.family, columns, data.y[:, None], data.offset[:, None], weights)

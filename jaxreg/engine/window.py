@@ -67,7 +67,7 @@ class Block(NamedTuple):
     index: Array
     coef: Array  # (window, capacity)
     report: Array  # (window, 4): intercept, gap, steps, deviance ratio
-    held_out: Array | None  # (window, m), the linear predictor less the offset
+    held_out: Array | None  # (window, m), the linear predictor
 
 
 def blank_tally(width: int, like: Array) -> Tally:
@@ -150,10 +150,7 @@ def advance(
     intercept = inner(jnp.where(index == p - 1, 1, -member.mean[index])[:, None], coef)
     explained = jnp.where(member.null > member.floor, 1 - s.loss / member.null, 0)
     report = jnp.stack([intercept, gap, s.steps.astype(gap.dtype), explained], 1)
-    held_out = None
-    if member.test is not None:
-        assert isinstance(view, Rows)
-        held_out = view.columns.times(s.b)[member.test].T
+    held_out = None if member.test is None else s.eta[member.test].T
     return window, memory, Block(done, index, coef.T, report, held_out)
 
 
@@ -163,6 +160,6 @@ def _start(view: View, member: Member, terms: Terms, is_intercept: Array, b: Arr
     loss = view.loss(eta)
     poor = ~(loss + total(terms.value(b)) <= member.null + member.floor)
     b = jnp.where(poor, jnp.where(is_intercept, member.intercept, 0)[:, None], b)
-    eta = jnp.where(poor, view.offset + member.intercept * (view.weights > 0), eta) if isinstance(view, Rows) else b
+    eta = jnp.where(poor, view.offset + member.intercept, eta) if isinstance(view, Rows) else b
     loss = jnp.where(poor, member.null, loss)
     return newton.Solution(b, eta, loss, eta, b, tally.gap, tally.steps, tally.drift)
