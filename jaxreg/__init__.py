@@ -1,9 +1,11 @@
 """Penalized regression in JAX: certified lambda paths and cross-validation."""
 
+from jaxreg import select
 from jaxreg.crossval import cross_validate
 from jaxreg.fitting import ConvergenceWarning, fit, fit_path
 from jaxreg.penalties import L1, L2, ElasticNet, GroupLasso
 from jaxreg.results import CrossValidation, Fit, Path
+from jaxreg.tuning import Tuning, tune
 
 __all__ = [
     "L1",
@@ -14,7 +16,10 @@ __all__ = [
     "Fit",
     "GroupLasso",
     "Path",
+    "Tuning",
     "cross_validate",
     "fit",
     "fit_path",
+    "select",
+    "tune",
 ]

@@ -1,6 +1,7 @@
 """`cross_validate`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import jax
@@ -13,7 +14,7 @@ from jaxreg.fitting import Common, assemble, converged
 from jaxreg.inputs import folds as fold_input
 from jaxreg.inputs.task import Task
 from jaxreg.metrics import Metric, Scores
-from jaxreg.results import CrossValidation
+from jaxreg.results import CrossValidation, Path
 from jaxreg.session import Grid, Session, precision
 
 EXTRA_DECADES = 3
@@ -52,6 +53,35 @@ def _by_row(task: Task, splits: fold_input.Splits, eta: Array) -> tuple[Array, A
     return place // size, namespace(predictions).where(place >= 0, predictions, np.nan)
 
 
+def chosen(path: Path, scores: Scores, done: Array, grid: Grid, metric: str, rule: str) -> CrossValidation:
+    """The result, from a path and its scores with lambdas descending."""
+    best, simplest = (path[i] for i in _choose(scores))
+    return CrossValidation(
+        scores=grid.restored(scores.scores, 1),
+        mean=grid.restored(scores.mean),
+        se=grid.restored(scores.se),
+        lambda_min=best.lam,
+        lambda_1se=simplest.lam,
+        converged=grid.restored(done, 1),
+        at_edge=_ends_too_soon(path.lambdas, scores),
+        path=grid.restored(path),
+        best=best if rule == "min" else simplest,
+        metric=metric,
+        rule=rule,
+    )
+
+
+def _warm(start: CrossValidation, folds: int, p: int) -> tuple[Array, Array]:
+    """Every member's fit at the `best` lambda of an earlier result."""
+    if not isinstance(start, CrossValidation) or np.shape(start.fold_coef)[::2] != (folds, p):
+        raise ValueError(f"warm_start must be a CrossValidation with keep=True, {folds} folds and {p} columns")
+    xp = namespace(start.best.coef)
+    place = xp.argmax(start.lambdas == start.best.lam)
+    pairs: Any = (start.best.coef, start.fold_coef), (start.best.intercept, start.fold_intercept)
+    coef, intercept = (xp.concatenate([own[None], others[:, place]]) for own, others in pairs)
+    return coef, intercept
+
+
 def cross_validate(
     X: Any,
     y: Any,
@@ -61,6 +91,7 @@ def cross_validate(
     metric: str | Callable[..., Any] = "deviance",
     rule: str = "min",
     keep: bool = False,
+    warm_start: CrossValidation | None = None,
     lambdas: Any = None,
     n_lambdas: int = 100,
     lambda_min_ratio: Any = None,
@@ -80,15 +111,17 @@ def cross_validate(
             are weights. The best value is picked, whether that is the lowest or the highest.
         rule: "min" picks the best lambda, and "1se" the largest within one standard error of it.
         keep: Also return each row's fold, each fold's coefficients and the held-out predictions.
+        warm_start: An earlier result with `keep=True`. Each fold starts from its fit at that result's choice.
     """
-    task = Task(X, y, (lambdas, lambda_min_ratio, seed), **common)
+    task = Task(X, y, (lambdas, lambda_min_ratio, seed, warm_start), **common)
     choice("rule", rule, ("min", "1se"))
     grid = Grid(task, lambdas, n_lambdas, lambda_min_ratio)
     with precision(task):
         splits = fold_input.read(folds, seed, X, y, task.n, task.y > 0.5 if task.family.classifies else None)
         task.check_rows((splits.train > 0) & (task.weights > 0), splits)
         score = Metric(metric, task, splits)
-        session = Session(task, grid.count, splits, bool(keep))
+        warm = None if warm_start is None else _warm(warm_start, len(splits.sizes), task.p)
+        session = Session(task, grid.count, splits, bool(keep), warm)
         lambdas = grid.descending(session)
         solved = session.solve(lambdas)
         scores = score(solved.held_out)
@@ -101,25 +134,10 @@ def cross_validate(
             solved = jax.tree.map(lambda *parts: np.concatenate(parts, 1), solved, session.solve(more))
             scores = score(solved.held_out)
 
-        path = assemble(task, lambdas, solved)
-        best, simplest = (path[i] for i in _choose(scores))
         kept = {}
         if keep:
             row_folds, predictions = _by_row(task, splits, solved.held_out)
             kept = dict(fold_coef=grid.restored(solved.coef[1:], 1), fold_intercept=grid.restored(solved.intercept[1:], 1))
             kept |= dict(folds=row_folds, predictions=grid.restored(predictions))
-        result = CrossValidation(
-            scores=grid.restored(scores.scores, 1),
-            mean=grid.restored(scores.mean),
-            se=grid.restored(scores.se),
-            lambda_min=best.lam,
-            lambda_1se=simplest.lam,
-            converged=grid.restored(converged(task, solved.gap[1:]), 1),
-            at_edge=_ends_too_soon(lambdas, scores),
-            path=grid.restored(path),
-            best=best if rule == "min" else simplest,
-            metric=score.name,
-            rule=rule,
-            **kept,
-        )
-        return task.placement.deliver(result)
+        result = chosen(assemble(task, lambdas, solved), scores, converged(task, solved.gap[1:]), grid, score.name, rule)
+        return task.placement.deliver(replace(result, **kept))

@@ -6,8 +6,9 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from jaxreg._arrays import Array, namespace
+from jaxreg._arrays import Array, is_traced
 from jaxreg._checks import numbers
+from jaxreg.engine.implicit import frozen
 from jaxreg.families import Family
 from jaxreg.inputs.task import Task
 from jaxreg.penalties import Penalty
@@ -41,7 +42,7 @@ def converged(task: Task, gap: Array) -> Array:
 def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
     """The path of the first member, with lambdas descending. An eager call warns if any member did not converge."""
     done = converged(task, solved.gap)
-    if not task.placement.traced and not done.all():
+    if not is_traced(done) and not done.all():
         if np.isinf(solved.gap).any():
             cause = "There is separation: unpenalized coefficients improve the fit without bound. Penalize them."
         elif solved.n_iter[~done].max() >= task.max_iter:
@@ -50,7 +51,7 @@ def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
             cause = f"The gap stopped falling at {solved.gap.max():.1e}. " + (
                 "Try float64." if solved.gap.dtype == np.float32 else "The problem is too ill-conditioned for this tol."
             )
-        message = f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, the first at lambda={lambdas[np.argmin(done.all(0))]:.4g}. {cause}"
+        message = f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, the first at lambda={frozen(lambdas)[np.argmin(done.all(0))]:.4g}. {cause}"
         warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(FilePath(__file__).parent),))
     schema = Schema(task.family, task.classes, task.names, type(task.penalty).__name__, task.has_offset)
     return Path(solved.coef[0], solved.intercept[0], solved.gap[0], done[0], solved.n_iter[0], schema, lambdas, solved.deviance_ratio[0])
@@ -70,7 +71,7 @@ def fit(X: Any, y: Any, lam: Any, *, warm_start: Any = None, **common: Unpack[Co
         coef, intercept = numbers("warm_start", coef), numbers("warm_start", intercept)
         if coef.shape != (task.p,):
             raise ValueError(f"warm_start must have {task.p} coefficients, but has shape {coef.shape}")
-        warm = task.checks.within("warm_start", namespace(coef, intercept).append(coef, intercept), axes=("column",))
+        warm = task.checks.within("warm_start", coef, axes=("column",))[None], intercept.reshape(1)
     with precision(task):
         solved = Session(task, 1, warm=warm).solve(lambdas)
         return task.placement.deliver(assemble(task, lambdas, solved)[0])

@@ -1,20 +1,21 @@
 """One call's dealings with the engine: pad the task, lay out the grid, solve, and read the answers back."""
 
-__lazy_modules__ = ["tqdm"]
-
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import tqdm
 
 from jaxreg._arrays import Array, dot, is_traced, namespace
 from jaxreg._checks import numbers, whole
-from jaxreg.engine import plan
+from jaxreg._progress import progress_bar
+from jaxreg.engine import implicit, plan
+from jaxreg.engine.implicit import frozen
+from jaxreg.inputs.encoding import Encoding, extended
 from jaxreg.engine.driver import Paths
 from jaxreg.engine.prepare import Settings
 from jaxreg.engine.problem import Data, Folds
@@ -23,7 +24,6 @@ from jaxreg.inputs import design
 from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
 
-QUIET_SECONDS = 2
 
 
 class Solved(NamedTuple):
@@ -47,24 +47,23 @@ def precision(task: Task) -> Iterator[None]:
         yield
 
 
-def _extended(array: Array, size: int, dtype: Any, value: Any = 0, axis: int = 0) -> Array:
-    """A new array, filled out along one axis. JAX must never see the caller's own: it caches conversions."""
-    xp = namespace(array)
-    shape = (*array.shape[:axis], size - array.shape[axis], *array.shape[axis + 1 :])
-    return xp.concatenate([array.astype(dtype), xp.full(shape, value, dtype)], axis)
+@jax.jit
+def _predictions(columns: Array, test: Array, coef: Array) -> Array:
+    return jax.lax.map(lambda pair: dot(pair[1][:, :-1], columns[:-1, pair[0]]), (test, coef))
 
 
 class Session:
-    """The engine's state for one task, with room for `count` lambdas at a time."""
+    """The engine's state for one task, with room for `count` lambdas at a time.
 
-    def __init__(self, task: Task, count: int, splits: Splits | None = None, keep: bool = False, warm: Array | None = None) -> None:
+    `warm` holds coefficients and intercepts to start from, (members, p) and (members,).
+    """
+
+    def __init__(self, task: Task, count: int, splits: Splits | None = None, keep: bool = False, warm: tuple[Array, Array] | None = None) -> None:
         self.task, self.splits, self.began = task, splits, time.monotonic()
-        dtype, traced = task.placement.dtype, task.placement.traced
-        # There is always a spare row, which pads the folds, and a spare column, for the intercept.
-        n, p = plan.bucket(task.n + 1), plan.bucket(task.p + 1)
+        self.encoding = encoding = Encoding(task)
         self.shape = shape = plan.Shape(
-            n,
-            p,
+            encoding.n,
+            encoding.p,
             count if count == 1 else -(-count // plan.WINDOW) * plan.WINDOW,
             1 if splits is None else 1 + len(splits.sizes),
             splits is None or splits.partition,
@@ -72,94 +71,87 @@ class Session:
             task.solver,
             plan.platform(task.X) == "cpu",
         )
+        self.folds = folds = None if splits is None else encoding.folds(splits)
+        gram, transformed = plan.uses_gram(shape), task.placement.traced
+        self.data = encoding.data if gram and not transformed else encoding.with_columns()
+        data, blocks = frozen(self.data._replace(X=None) if gram else self.data), encoding.products(folds) if gram else None
+        start = None if warm is None else encoding.coefficients(*frozen(warm))
+        traced = is_traced(data, blocks, folds, start, frozen(task.arguments))
+        self.settings = Settings(shape, encoding.scaling, keep or gram or transformed, 1 if traced else plan.teams(shape))
+        self.paths = Paths(self.settings, data, blocks, folds, start, traced)
 
-        y, offset, self.y_origin = task.y, task.offset, 0.0
-        if task.family.location:
-            y, offset = y - offset, np.zeros(task.n)
-            if task.intercept:
-                self.y_origin = design.typical(y, task.weights)
-                y = y - self.y_origin
-        self.origin = task.real(design.typical(task.X, task.weights)) if task.intercept else np.zeros(task.p)
-        terms = jax.tree.map(lambda a: _extended(a, p, dtype) if a.ndim == 2 else np.r_[a, task.p : p].astype(a.dtype), task.terms)
-        y, offset, weights = (_extended(a, n, dtype) for a in (y, offset, task.weights / task.weights.max()))
-
-        folds = None
-        if splits is not None:
-            xp = namespace(splits.test)
-            train = _extended(xp.concatenate([np.ones((1, task.n), np.int16), splits.train]), n, np.int16, axis=1)
-            test = xp.concatenate([xp.full_like(splits.test[:1], task.n), splits.test])
-            folds = Folds(train, _extended(test, plan.bucket(test.shape[1]), np.int32, task.n, axis=1))
-        X = blocks = None
-        if plan.uses_gram(shape):
-            rows = None if folds is None else folds.test[1:]
-            blocks = design.cross_products(task.X, self.origin, y, weights, rows, p, task.intercept, task.checks)
-        else:
-            X = design.columns(task.X, self.origin, (p, n), task.intercept, dtype, task.checks)
-            X = X if traced else jax.device_put(X, task.placement.device)
-        if warm is not None:
-            intercept = warm[-1] - self.y_origin + (warm[:-1] * self.origin).sum()
-            warm = namespace(warm, intercept).append(_extended(warm[:-1], p - 1, dtype), intercept).astype(dtype)
-        unit_free = task.penalty.unit_free and task.standardize and task.family.location
-        settings = Settings(shape, task.intercept, task.standardize, unit_free, keep or X is None, 1 if traced else plan.teams(shape))
-        self.paths = Paths(settings, Data(task.family, terms, X, y, offset, weights), blocks, folds, warm, traced)
-
-    def _goal(self, lambdas: Array) -> Goal:
+    def _goal(self, lambdas: Array, aim: float = 1) -> Goal:
         task, dtype = self.task, self.task.placement.dtype
         count = namespace(task.checks.valid).where(task.checks.valid, len(lambdas), 0).astype(np.int32)
-        return Goal(_extended(lambdas, self.shape.lambdas, dtype), count, task.tol.astype(dtype), np.int32(task.max_iter))
+        tol = namespace(task.tol).minimum(frozen(task.tol), aim).astype(dtype)
+        if task.placement.traced:
+            sharp = jnp.minimum(tol, implicit.sharp_tolerance(self.paths.data))
+            tol = jnp.where(implicit.is_differentiated((self.data, lambdas)), sharp, tol)
+        return Goal(extended(frozen(lambdas), self.shape.lambdas, dtype), count, tol, np.int32(task.max_iter))
+
+    def _differentiable(self, formula: Callable[..., Any], value: Any, *arguments: Any) -> Any:
+        if not self.task.placement.traced:
+            return value
+        return implicit.with_derivative(partial(formula, self.settings), value, self.data, self.paths.members, *arguments)
 
     def grid(self, count: int, ratio: Array | None) -> Array:
         """Geometric, down from the smallest lambda that leaves only the unpenalized columns."""
-        task, terms = self.task, self.task.terms
+        task, terms = self.task, frozen(self.task.terms)
         default = 1e-2 if task.n < task.p else 1e-4
 
         def sparse() -> tuple[Array, Array]:
             return top, namespace(top).full_like(top, default)
 
+        def ridge() -> tuple[Array, Array]:
+            return self._differentiable(implicit.ridge_ends, self.paths.ridge_range())
+
         is_sparse = (terms.l1 > 0).any()
         may_be_free = task.penalty.factors is not None and (is_traced(terms) or terms.free.any())
-        top = self.paths.top(self._goal(np.ones(1)), may_be_free)
+        top = self._differentiable(implicit.top, *self.paths.top(self._goal(np.ones(1)), may_be_free))
         if is_traced(is_sparse):
-            top, natural = jax.lax.cond(is_sparse, sparse, self.paths.ridge_range)
+            top, natural = jax.lax.cond(is_sparse, sparse, ridge)
         else:
-            top, natural = sparse() if is_sparse else self.paths.ridge_range()
+            top, natural = sparse() if is_sparse else ridge()
         top = namespace(top).where(top > 0, top, 1)
         return (top * (natural if ratio is None else ratio) ** np.linspace(0, 1, count)).astype(task.placement.dtype)
 
     def _held_out(self, test: Array, coef: Array, intercept: Array) -> Array:
-        """Each fold's predictions, where the engine saw no rows."""
-        X, origin, xp = self.task.X, self.origin, namespace(self.task.X, test, coef)
+        """Each member's predictions for its rows of `test`, where the engine saw no rows."""
+        X, origin, columns = self.task.X, self.encoding.origin, frozen(self.data.X)
 
         def predict(rows: Array, coef: Array) -> Array:
-            return dot(coef, (xp.asarray(X)[xp.minimum(rows, len(X) - 1)] - origin).astype(coef.dtype).T)
+            return dot(coef[:, : len(origin)], (X[rows.clip(max=len(X) - 1)] - origin).astype(coef.dtype).T)
 
-        parts = np.stack(list(map(predict, test, coef[1:]))) if xp is np else jax.lax.map(lambda pair: predict(*pair), (test, coef[1:]))
-        return parts + intercept[1:, :, None]
+        if columns is not None:
+            return _predictions(columns, test, coef) + intercept[..., None]
+        return np.stack(list(map(predict, test, coef))) + intercept[..., None]
 
-    def solve(self, lambdas: Array) -> Solved:
-        """Solve descending lambdas, going on from any that were solved before."""
-        task, bar = self.task, None
+    def solve(self, lambdas: Array, aim: float = 1) -> Solved:
+        """Solve descending lambdas, going on from any that were solved before. `aim` is a gap to try for beyond `tol`."""
+        task, encoding, count = self.task, self.encoding, len(lambdas)
+        with progress_bar(task.progress, count * self.shape.members, "fits", self.began) as show:
+            coef, report, held_out = self.paths.solve(self._goal(lambdas, aim), show)
+        if task.placement.traced:  # What lies past the last lambda was never written.
+            coef, report = (namespace(a).where(np.arange(a.shape[1])[:, None] < count, a, 0) for a in (coef, report))
+        intercept, gap, steps, explained = (report[..., k] for k in range(4))
+        test = None if self.folds is None else self.folds.test
+        if test is not None and held_out is None:
+            held_out = self._held_out(test, coef, intercept)
+        arguments = test, extended(lambdas, self.shape.lambdas, encoding.dtype), coef, intercept
+        values = self._differentiable(implicit.fits, (coef, intercept, explained, held_out), *arguments)
+        coef, intercept, explained, held_out, gap, steps = jax.tree.map(lambda a: a[:, :count], (*values, gap, steps))
 
-        def show(done: int) -> None:
-            nonlocal bar
-            if bar is None and (task.progress or (task.progress is None and time.monotonic() - self.began > QUIET_SECONDS)):
-                bar = stack.enter_context(tqdm.tqdm(total=len(lambdas) * self.shape.members, initial=done, unit=" fits", leave=False))
-            if bar is not None:
-                bar.update(done - bar.n)
-
-        with ExitStack() as stack:
-            fits = self.paths.solve(self._goal(lambdas), show)
-        coef, report, held_out = jax.tree.map(lambda a: a[:, : len(lambdas)], fits)
         coef = coef[..., : task.p]
+        intercept = (intercept[: len(coef)] + encoding.y_origin - dot(coef, encoding.origin)).astype(coef.dtype)
         if self.splits is not None:
-            test = self.splits.test
-            held_out = self._held_out(test, coef, report[..., 0]) if held_out is None else held_out[1:, :, : test.shape[1]]
+            rows = self.splits.test
+            held_out = held_out[1:, :, : rows.shape[1]]
             if task.family.location:
-                held_out = held_out + (namespace(task.offset, test).append(task.offset, 0)[test] + self.y_origin)[:, None]
+                held_out = held_out + (namespace(task.offset, rows).append(task.offset, 0)[rows] + encoding.y_origin)[:, None]
+        solved = Solved(coef, intercept, gap, steps, explained, held_out)
         if task.checks.valid is not True:
-            coef, report, held_out = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), (coef, report, held_out))
-        intercept = (report[..., 0] + self.y_origin - dot(coef, self.origin)).astype(coef.dtype)
-        return Solved(coef, intercept, report[..., 1], report[..., 2].astype(np.int32), report[..., 3], held_out)
+            solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), solved)
+        return solved._replace(n_iter=solved.n_iter.astype(np.int32))
 
 
 class Grid:

@@ -22,7 +22,7 @@ def _single(describe: Callable[[Any], list[str]]) -> Callable[[Any], str]:
     @wraps(describe)
     def text(result: Any) -> str:
         model = getattr(result, "best", result)
-        concrete = all(isinstance(a, np.ndarray | np.generic | jax.Array) and not isinstance(a, jax.core.Tracer) for a in jax.tree.leaves(result))
+        concrete = all(isinstance(a, np.ndarray | np.generic | jax.Array | float | int) and not isinstance(a, jax.core.Tracer) for a in jax.tree.leaves(result))
         if concrete and np.ndim(model.coef) == 1 + hasattr(model, "lambdas") == 1 + np.ndim(model.gap):
             return "\n".join(describe(jax.tree.map(lambda a: np.asarray(a)[()], result)))
         return f"{type(result).__name__} with coef of shape {getattr(model.coef, 'shape', model.coef)}"
@@ -63,6 +63,28 @@ def of_path(path: Any) -> list[str]:
         _title("Path", path),
         f"{len(path)} lambdas, {_status(path.converged)} (largest gap {path.gap.max(initial=0):.1e})",
         *_table(["", "lambda", "nonzero", "deviance ratio", "gap"], rows),
+    ]
+
+
+@_single
+def of_selection(result: Any) -> list[str]:
+    i = np.argmax(result.path.lambdas == result.best.lam)
+    noise = "" if result.noise_variance is None else f", noise variance {result.noise_variance:.4g}"
+    return [
+        _title("Selection", result.path),
+        f"{result.criterion} {result.values[i]:.6g} with {result.df[i]:.4g} degrees of freedom{noise}",
+        *of_fit(result.best).splitlines()[1:],
+    ]
+
+
+@_single
+def of_tuning(result: Any) -> list[str]:
+    history = result.history
+    ratio = f", l1_ratio {result.penalty.l1_ratio:.3g}" if hasattr(result.penalty, "l1_ratio") else ""
+    return [
+        _title("Tuning", result.best),
+        f"{result.criterion} {history.score[0]:.5g} at the start, {result.score:.5g} at best of {len(history.score)} steps{ratio}",
+        *of_fit(result.best).splitlines()[1:],
     ]
 
 

@@ -41,3 +41,22 @@ def test_quickstart_on_a_file(example):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(442, 9)), columns=list("abcdefghi"))
     table.assign(a=table.b.where(table.index > 0) + table.a, kind=["u", "v"] * 221).to_csv("own.csv", index=False)
     assert "1 of 442 rows" in example("quickstart.py", "own.csv", "--response", "a")
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(r"-?\d+\.\d+", text)]
+
+
+def test_tuning_against_a_grid(example):
+    grid, tuned = numbers(example("tuning_against_a_grid.py"))
+    assert tuned < 1.005 * grid
+
+
+def test_lasso_layer(example):
+    before, after = numbers(example("lasso_layer.py"))
+    assert after < before / 4
+
+
+def test_influential_rows(example):
+    predicted, refitted = np.reshape(numbers(example("influential_rows.py"))[1:], (5, 2)).T
+    np.testing.assert_allclose(predicted, refitted, rtol=0.15)

@@ -98,8 +98,9 @@ def test_new_values_and_a_few_rows_less_compile_nothing(compilations):
         lambda X, y: jaxreg.fit(X, y, 0.1, family="poisson", solver="coordinate").predict(X),
         lambda X, y: jaxreg.fit_path(X[:, :12], y, penalty=penalties()["group elastic net"]),
         lambda X, y: jaxreg.cross_validate(X, y, family="binomial"),
+        jax.grad(lambda X, y: jaxreg.cross_validate(X[:, :12], y).mean.sum(), (0, 1)),
     ],
-    ids=["fit", "fit_path", "cross_validate"],
+    ids=["fit", "fit_path", "cross_validate", "gradient"],
 )
 def test_no_product_on_an_accelerator_has_reduced_precision(accelerator, platform, call):
     shapes = jax.ShapeDtypeStruct((100, 300), jnp.float32), jax.ShapeDtypeStruct((100,), jnp.float32)

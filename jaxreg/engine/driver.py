@@ -65,16 +65,18 @@ class Paths:
     def _on_host(self, value: Array) -> Array:
         return value if self.traced else np.asarray(value)
 
-    def top(self, goal: Goal, has_free: bool) -> Array:
-        """The smallest lambda that zeroes every penalized coefficient of the first member."""
+    def top(self, goal: Goal, has_free: bool) -> tuple[Array, Array, Array]:
+        """The smallest lambda that zeroes the first member's penalized coefficients, and its fit there."""
         team = self.teams[0]
+        coef, intercept = np.zeros(self.settings.shape.p, goal.lambdas.dtype), self._on_host(self.members.intercept)[0]
         if has_free:  # Their fit comes first: at a lambda so large that nothing else can enter.
             info, kept = np.finfo(goal.lambdas.dtype), self.teams
             huge = np.full(goal.lambdas.shape, info.max**0.7)
             self.teams = [jax.tree.map(jnp.copy, team)]
-            self.solve(Goal(huge, namespace(goal.count).minimum(goal.count, 1), 100 * info.eps, np.int32(10**5)))
+            fits = self.solve(Goal(huge, namespace(goal.count).minimum(goal.count, 1), 100 * info.eps, np.int32(10**5)))
+            coef, intercept = fits.coef[0, 0], fits.report[0, 0, 0]
             team, self.teams, self.used = self.teams[0], kept, False
-        return self._on_host(team.windows.top)[0]
+        return self._on_host(team.windows.top)[0], coef, intercept
 
     def ridge_range(self) -> tuple[Array, Array]:
         top, ratio = ridge_range(self.data, self.members)

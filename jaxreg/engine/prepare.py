@@ -12,6 +12,7 @@ from jaxreg._arrays import divide, dot
 from jaxreg.engine import plan, working_set
 from jaxreg.engine.columns import Columns
 from jaxreg.engine.problem import Data, Folds, Member, Products
+from jaxreg.engine.scaling import Scaling, mean_squares
 from jaxreg.engine.stage import Fits, Team
 from jaxreg.engine.window import Window, blank_tally
 
@@ -20,10 +21,7 @@ class Settings(NamedTuple):
     """The static part of a problem."""
 
     shape: plan.Shape
-    intercept: bool
-    standardize: bool
-    unit_free: bool
-    """The ridge part is divided by the spread of y."""
+    scaling: Scaling
     keep: bool
     """The coefficients of every member are wanted."""
     teams: int
@@ -66,13 +64,6 @@ def _null_intercept(data: Data, weights: Array) -> Array:
     return lax.while_loop(lambda c: (c[1] > eps**0.6) & (c[2] < 1000), step, (start, jnp.ones_like(start), 0))[0]
 
 
-def _spread(mean: Array, square: Array) -> Array:
-    """The standard deviation, or 0 where it is no more than the rounding of the moments."""
-    variance = square - mean**2
-    varies = variance > jnp.finfo(mean.dtype).eps ** 0.75 * square
-    return jnp.where(varies, jnp.sqrt(jnp.where(varies, variance, 1)), 0)
-
-
 def null_derivatives(data: Data, weights: Array, intercept: Array) -> tuple[Array, Array, Array]:
     """Each row's weighted loss, slope and curvature under the null model."""
     eta = jnp.where(weights > 0, intercept + data.offset, 0)
@@ -87,24 +78,18 @@ def _member(
     train, test = (None, None) if fold is None else fold
     p, eps = settings.shape.p, jnp.finfo(data.y.dtype).eps
     weights, ones = data.weights_of(train), jnp.arange(p) == p - 1
-    intercept = _null_intercept(data, weights) if settings.intercept else jnp.zeros((), weights.dtype)
+    intercept = _null_intercept(data, weights) if settings.scaling.intercept else jnp.zeros((), weights.dtype)
     loss, slope, curvature = null_derivatives(data, weights, intercept)
     if products is None:
         average, gradient = dot(jnp.stack([weights, slope]), data.X.T)
     else:
         average, gradient = products.XX[-1], intercept * products.XX[-1] - products.Xy
 
-    mean = jnp.where(ones, 0, average * settings.intercept)
-    spread = _spread(mean, square)
-    scale = divide(1, spread) if settings.standardize else (spread > 0).astype(spread.dtype)
+    mean, scale = settings.scaling.from_moments(average, square, ones)
+    unit = settings.scaling.unit(data, weights)
     if products is not None:
         XX = (products.XX - mean[:, None] * average + (mean - average)[:, None] * mean) * scale[:, None] * scale
         products = Products(XX, (products.Xy - mean * products.Xy[-1]) * scale, products.yy)
-    unit = jnp.ones_like(intercept)
-    if settings.unit_free:
-        y = jnp.where(weights > 0, data.y - data.offset, 0)
-        unit = _spread((weights * y).sum() * settings.intercept, (weights * y * y).sum())
-        unit = jnp.where(unit > 0, unit, 1)
 
     # A loss that is not in the unit of y also rounds on the scale of its curvature, even when it is zero.
     null = loss.sum()
@@ -138,18 +123,18 @@ def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
 def prepare(
     settings: Settings, data: Data, blocks: Products | None, folds: Folds | None, warm: Array | None
 ) -> tuple[Member, list[Team]]:
-    """`blocks` stands for X, with a leading axis over the folds' held-out rows. `warm` has the intercept last."""
+    """`blocks` stands for X, with a leading axis over the folds' held-out rows. `warm` is (members, p)."""
     shape, first = settings.shape, plan.ladder(settings.shape)[0]
 
     def squares(train: Array | None) -> Array:
-        return (data.weights_of(train) * data.X * data.X).sum(1)
+        return mean_squares(data.X, data.weights_of(train))
 
     products = None if blocks is None else _pooled(blocks, data, folds)
     if products is not None:
         square = jnp.diagonal(products.XX, axis1=1, axis2=2)
     else:
         square = squares(None)[None] if folds is None else lax.map(squares, folds.train)
-    members, strength = jax.vmap(partial(_member, settings, data, warm))(folds, square, products)
+    members, strength = jax.vmap(partial(_member, settings, data))(warm, folds, square, products)
     windows = jax.vmap(partial(_first_window, first, data))(members, strength)
 
     size = -(-shape.members // (settings.teams * first.batch)) * first.batch

@@ -30,25 +30,28 @@ def _scramble(bits: Array) -> Array:
     return bits ^ (bits >> 16)
 
 
-def _shuffle(seed: Any, n: int) -> Array:
-    """A permutation that is the same on the host and under a transform, in any precision and any release."""
+def shuffled(seed: Any, n: int, strata: Array | None, stream: int = 1) -> Array:
+    """The rows in random order, one class after the other. Each `stream` of a seed is independent.
+
+    The order is the same on the host and under a transform, in any precision and any release.
+    """
     if isinstance(seed, jax.Array) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):
         seed = jax.random.bits(seed, dtype=jnp.uint32)
     if isinstance(seed, jax.core.Tracer):
         word = jnp.asarray(seed).astype(jnp.uint32)[None]
     else:
         word = np.array([whole("seed", seed, 0) % 2**32], np.uint32)
-    return _scramble(_scramble(np.arange(1, n + 1, dtype=np.uint32)) + _scramble(~word)).argsort()
+    order = _scramble(_scramble(np.arange(stream * n, (stream + 1) * n, dtype=np.uint32)) + _scramble(~word)).argsort()
+    xp = namespace(order, strata)
+    return order if strata is None else xp.asarray(order)[xp.argsort(xp.asarray(strata)[order], stable=True)]
 
 
 def _dealt(count: int, seed: Any, n: int, strata: Array | None) -> Splits:
     """Deal the shuffled rows out like cards, one class after the other."""
     if count > n:
         raise ValueError(f"folds is {count}, but X has only {n} rows")
-    order = _shuffle(seed, n)
-    xp = namespace(order, strata)
-    if strata is not None:
-        order = xp.asarray(order)[xp.argsort(xp.asarray(strata)[order], stable=True)]
+    order = shuffled(seed, n, strata)
+    xp = namespace(order)
     test = xp.concatenate([order, np.full(-n % count, n)]).reshape(-1, count).T
     train = order.argsort() % count != np.arange(count)[:, None]
     return Splits(train, xp.sort(test), np.bincount(np.arange(n) % count), range(count), True)
@@ -78,6 +81,8 @@ def _listed(pairs: Sequence[Any], names: Sequence[Any], n: int) -> Splits:
 
 def read(folds: Any, seed: Any, X: Any, y: Any, n: int, strata: Array | None) -> Splits:
     """X and y are as the caller gave them, for a splitter to look at."""
+    if isinstance(folds, Splits):
+        return folds
     if isinstance(folds, jax.core.Tracer):
         raise TypeError("folds cannot be traced, since it sets the shapes: close over it, or trace seed")
     if isinstance(folds, Integral | float | str | None):

@@ -31,10 +31,8 @@ class Placement:
     """Of the JAX arrays given to an eager call."""
 
     @classmethod
-    def of(cls, X: Array, given: Any, others: Any) -> "Placement":
+    def of(cls, X: Array, given: Any, arrays: list[jax.Array]) -> "Placement":
         """`X` is `given` as an array."""
-        leaves = jax.tree.leaves(others, is_leaf=lambda a: isinstance(a, list) and len(a) > 1000)
-        arrays = [a for a in (given, *leaves) if isinstance(a, jax.Array)]
         traced = any(isinstance(a, jax.core.Tracer) for a in arrays)
         floats = [a.dtype for a in arrays if jnp.issubdtype(a.dtype, jnp.floating)]
         if jnp.issubdtype(X.dtype, jnp.floating) and X.dtype.itemsize < 8 and (X.dtype == np.float32 or isinstance(given, jax.Array)):
@@ -88,7 +86,10 @@ class Task:
         self.n, self.p = n, p = self.X.shape
         if n < 1:
             raise ValueError("X has no rows")
-        self.placement = Placement.of(self.X, X, (y, weights, offset, penalty, tol, extras))
+        others = jax.tree.leaves((y, weights, offset, penalty, tol, extras), is_leaf=lambda a: isinstance(a, list) and len(a) > 1000)
+        self.arguments = [a for a in (X, *others) if isinstance(a, jax.Array)]
+        """Those that are JAX arrays."""
+        self.placement = Placement.of(self.X, X, self.arguments)
         self.tol = checks.scalar("tol", TOLERANCE[self.placement.dtype.name] if tol is None else tol, 0)
         for name, value in dict(y=y, weights=weights, offset=offset).items():
             _same_index(X, name, value)

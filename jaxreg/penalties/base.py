@@ -22,9 +22,13 @@ class Penalty(ABC):
     def terms(self, names: Sequence[Any], checks: Checks) -> Terms:
         """The penalty of each of the columns `names` (their positions, if they have no names) at lambda = 1."""
 
-    def _factors(self, names: Sequence[Any], kind: str, checks: Checks) -> Array:
-        """One factor for each name."""
-        factors = self.factors
+    def blocks(self, names: Sequence[Any]) -> tuple[Sequence[Any], str]:
+        """The names of what the factors belong to, and what kind of thing that is."""
+        return names, "column"
+
+    def block_factors(self, columns: Sequence[Any], checks: Checks) -> Array:
+        """One factor for each block."""
+        factors, (names, kind) = self.factors, self.blocks(columns)
         if factors is None:
             return np.ones(len(names))
         if isinstance(factors, Mapping):

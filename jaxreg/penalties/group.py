@@ -31,10 +31,15 @@ class GroupLasso(Penalty):
         if self.groups is not None and not isinstance(self.groups, tuple):  # Structure must be hashable.
             object.__setattr__(self, "groups", tuple(np.atleast_1d(self.groups).tolist()))
 
+    def blocks(self, names: Sequence[Any]) -> tuple[Sequence[Any], str]:
+        if self.groups is None:
+            return super().blocks(names)
+        return labelled("groups", self.groups, len(names), "column")[0].tolist(), "group"
+
     def terms(self, names: Sequence[Any], checks: Checks) -> Terms:
         if self.groups is None:
-            return Terms(*mixed(self.l1_ratio, self._factors(names, "column", checks), checks))
-        labels, group = labelled("groups", self.groups, len(names), "column")
+            return Terms(*mixed(self.l1_ratio, self.block_factors(names, checks), checks))
+        _, group = labelled("groups", self.groups, len(names), "column")
         sizes = np.bincount(group)
-        l1, l2 = mixed(self.l1_ratio, self._factors(labels.tolist(), "group", checks)[group], checks)
+        l1, l2 = mixed(self.l1_ratio, self.block_factors(names, checks)[group], checks)
         return Terms(l1 * np.sqrt(sizes)[group, None], l2, group.astype(np.int32), int(sizes.max()))

@@ -20,7 +20,7 @@ class L1(Penalty):
     factors: Any = None
 
     def terms(self, names: Sequence[Any], checks: Checks) -> Terms:
-        return Terms(*mixed(1, self._factors(names, "column", checks), checks))
+        return Terms(*mixed(1, self.block_factors(names, checks), checks))
 
 
 @pytree
@@ -30,7 +30,7 @@ class L2(Penalty):
     factors: Any = None
 
     def terms(self, names: Sequence[Any], checks: Checks) -> Terms:
-        return Terms(*mixed(0, self._factors(names, "column", checks), checks))
+        return Terms(*mixed(0, self.block_factors(names, checks), checks))
 
 
 @pytree
@@ -46,4 +46,4 @@ class ElasticNet(Penalty):
     unit_free = True
 
     def terms(self, names: Sequence[Any], checks: Checks) -> Terms:
-        return Terms(*mixed(self.l1_ratio, self._factors(names, "column", checks), checks))
+        return Terms(*mixed(self.l1_ratio, self.block_factors(names, checks), checks))

@@ -1,0 +1,70 @@
+"""A task as the engine's padded arrays."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxreg._arrays import Array, namespace
+from jaxreg.engine.implicit import frozen
+from jaxreg.engine.plan import bucket
+from jaxreg.engine.problem import Data, Folds, Products
+from jaxreg.engine.scaling import Scaling
+from jaxreg.inputs import design
+from jaxreg.inputs.folds import Splits
+from jaxreg.inputs.task import Task
+
+
+def extended(array: Array, size: int, dtype: Any, value: Any = 0, axis: int = 0) -> Array:
+    """A new array, filled out along one axis. JAX must never see the caller's own: it caches conversions."""
+    xp = namespace(array)
+    shape = (*array.shape[:axis], size - array.shape[axis], *array.shape[axis + 1 :])
+    return xp.concatenate([array.astype(dtype), xp.full(shape, value, dtype)], axis)
+
+
+class Encoding:
+    """`data` lacks X. The engine sees `X - origin` and, where the loss allows it, `y - offset - y_origin`."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.dtype = task, task.placement.dtype
+        # There is always a spare row, which pads the folds, and a spare column, for the intercept.
+        self.n, self.p = bucket(task.n + 1), bucket(task.p + 1)
+        unit_free = task.penalty.unit_free and task.standardize and task.family.location
+        self.scaling = Scaling(task.intercept, task.standardize, unit_free)
+
+        y, offset, weights = task.y, task.offset, frozen(task.weights)
+        self.y_origin: Array = 0.0
+        if task.family.location:
+            y, offset = y - offset, np.zeros(task.n)
+            if task.intercept:
+                self.y_origin = design.typical(frozen(y), weights)
+                y = y - self.y_origin
+        self.origin = task.real(design.typical(frozen(task.X), weights)) if task.intercept else np.zeros(task.p)
+
+        def pad(a: Array) -> Array:
+            return extended(a, self.p, self.dtype) if a.ndim == 2 else np.r_[a, task.p : self.p].astype(a.dtype)
+
+        rows = (extended(a, self.n, self.dtype) for a in (y, offset, task.weights / weights.max()))
+        self.data = Data(task.family, jax.tree.map(pad, task.terms), None, *rows)
+
+    def with_columns(self) -> Data:
+        task = self.task
+        X = design.columns(task.X, self.origin, (self.p, self.n), task.intercept, self.dtype, task.checks)
+        return self.data._replace(X=X if isinstance(X, jax.Array) else jax.device_put(X, task.placement.device))
+
+    def products(self, folds: Folds | None) -> Products:
+        task, rows = self.task, None if folds is None else folds.test[1:]
+        X, y, weights = frozen((task.X, self.data.y, self.data.weights))
+        return design.cross_products(X, self.origin, y, weights, rows, self.p, task.intercept, task.checks)
+
+    def folds(self, splits: Splits) -> Folds:
+        xp, n = namespace(splits.test), self.task.n
+        train = extended(xp.concatenate([np.ones((1, n), np.int16), splits.train]), self.n, np.int16, axis=1)
+        test = xp.concatenate([xp.full_like(splits.test[:1], n), splits.test])
+        return Folds(train, extended(test, bucket(test.shape[1]), np.int32, n, axis=1))
+
+    def coefficients(self, coef: Array, intercept: Array) -> Array:
+        """Some fits, (fits, p), as the engine holds them: with the intercept last."""
+        intercept = intercept - self.y_origin + (coef * self.origin).sum(1)
+        parts = extended(coef, self.p - 1, self.dtype, axis=1), intercept[:, None].astype(self.dtype)
+        return namespace(*parts).concatenate(parts, 1)
