@@ -61,9 +61,9 @@ def peers_for(work: Workload) -> list[str]:
 
 
 def write_problem(work: Workload, folder: Path) -> None:
-    n, p = work.X.shape
-    (folder / "problem.txt").write_text(f"{n} {p} {work.family} {work.l1_ratio} {work.group_size}\n")
-    for name, array in dict(X=work.X.T, y=work.y, lambdas=work.lambdas).items():
+    n, p = work.X.shape[-2:]
+    (folder / "problem.txt").write_text(f"{n} {p} {work.family} {work.l1_ratio} {work.group_size} {work.folds}\n")
+    for name, array in dict(X=work.X.mT, y=work.y, lambdas=work.lambdas).items():
         np.ascontiguousarray(array).tofile(folder / f"{name}.bin")
 
 
@@ -79,8 +79,10 @@ class Run:
     @cached_property
     def objective(self) -> np.ndarray:
         """Infinite if the run was stopped, or left lambdas out. BLAS keeps a core busy for a while after this."""
-        whole = len(self.answer) == len(self.work.lambdas)
-        return self.work.objective(self.answer[:, 1:], self.answer[:, 0]) if whole else np.inf * self.work.lambdas
+        if len(self.answer) != self.work.lambdas.size:
+            return np.inf * self.work.lambdas
+        answer = self.answer.reshape(*self.work.lambdas.shape, -1)
+        return self.work.objective(answer[..., 1:], answer[..., 0])
 
     def error(self, best: np.ndarray) -> float:
         return float(np.max(self.objective / best - 1))
@@ -125,7 +127,7 @@ class Contestant:
                 raise RuntimeError(f"{self.name} failed at tolerance {tol}")
             return Run(self.name, tol, cap, np.empty(0), self.work)
         seconds, peak = map(float, reply.split()[1:])
-        answer = np.fromfile(self.folder / "answer.bin").reshape(-1, self.work.X.shape[1] + 1)
+        answer = np.fromfile(self.folder / "answer.bin").reshape(-1, self.work.X.shape[-1] + 1)
         return Run(self.name, tol, seconds, answer, self.work, peak)
 
     @property

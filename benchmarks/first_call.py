@@ -19,7 +19,9 @@ JAXREG = DATA + "import jaxreg; jaxreg.cross_validate(X, y, lambda_min_ratio=1e-
 
 def seconds(script: str, **environment: str) -> float:
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1], env=os.environ | environment)
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1], env=os.environ | environment
+    )
     return time.perf_counter() - began
 
 

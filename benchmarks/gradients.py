@@ -37,7 +37,9 @@ def cost():
     value = seconds(jax.jit(validation_error), *arguments)
     for name, place in {"lambda": 0, "10,000 factors": 1}.items():
         both = seconds(jax.jit(jax.value_and_grad(validation_error, place)), *arguments)
-        print(f"500 x 10000: the value takes {value:.3g} s, and {both / value:.2f} times that with its gradient in {name}")
+        print(
+            f"500 x 10000: the value takes {value:.3g} s, and {both / value:.2f} times that with its gradient in {name}"
+        )
 
 
 def unrolled():
@@ -62,7 +64,7 @@ def unrolled():
         steps *= 2
     error, fast = abs(ours(lam, None, *data)[1] / exact - 1), seconds(ours, lam, None, *data)
     slow = seconds(theirs, lam, *data, steps, repeat=1)
-    print(f"500 x 5000: {fast:.3g} s (error {error:.0e}), and {slow:.3g} s through {steps} steps of FISTA: {slow / fast:.0f}x")
+    print(f"500 x 5000: {fast:.3g} s (error {error:.0e}), and {slow:.3g} s by {steps} FISTA steps: {slow / fast:.0f}x")
 
 
 def grid():
@@ -72,7 +74,9 @@ def grid():
     lowest, totals = np.inf, dict(adelie=0.0, glmnet=0.0)
     for ratio in np.linspace(0.1, 1, 10):
         line = replace(work, l1_ratio=ratio)
-        cv = jaxreg.cross_validate(line.X, line.y, penalty=jaxreg.ElasticNet(ratio), lambdas=line.lambdas, folds=folds, progress=False)
+        cv = jaxreg.cross_validate(
+            line.X, line.y, penalty=jaxreg.ElasticNet(ratio), lambdas=line.lambdas, folds=folds, progress=False
+        )
         lowest = min(lowest, cv.mean.min())
         for name in totals:
             with tempfile.TemporaryDirectory() as folder:
@@ -85,14 +89,17 @@ def grid():
         return jaxreg.tune(work.X, work.y, over=("lam", "l1_ratio"), folds=folds, progress=False)
 
     name, tuned = min(totals, key=totals.get), run()
-    print(f"300 x 2000: CV error {tuned.score / lowest - 1:+.2%} beside the grid's best, in {len(tuned.history.lam)} steps")
-    print(f"and {timeit.timeit(run, number=1):.3g} s. The grid takes {name} {totals[name]:.3g} s at its default tolerance.")
+    print(f"300 x 2000: CV error {tuned.score / lowest - 1:+.2%} beside the grid's, in {len(tuned.history.lam)} steps")
+    print(f"and {timeit.timeit(run, number=1):.3g} s. The grid takes {name} {totals[name]:.3g} s at its defaults.")
 
 
 def factors():
     """Excess test error, over 20 draws, with tuned factors and with the best single lambda."""
     designs = {
-        "50 groups of 4, of differing relevance": (jaxreg.GroupLasso(np.arange(200) // 4), np.repeat(0.7 ** np.arange(50), 4)),
+        "50 groups of 4, of differing relevance": (
+            jaxreg.GroupLasso(np.arange(200) // 4),
+            np.repeat(0.7 ** np.arange(50), 4),
+        ),
         "2000 columns, 10 of them relevant": (jaxreg.L1(), np.arange(2000) < 10),
     }
     for title, (penalty, scale) in designs.items():
@@ -103,7 +110,9 @@ def factors():
             y = X @ truth + np.linalg.norm(truth) / 3**0.5 * rng.normal(size=300)
             options = dict(penalty=penalty, folds=5, progress=False)
             fits = [jaxreg.cross_validate(X, y, **options).best]
-            fits += [jaxreg.tune(X, y, over=("lam", "factors"), guard=g, max_steps=40, **options).best for g in (None, 0)]
+            fits += [
+                jaxreg.tune(X, y, over=("lam", "factors"), guard=g, max_steps=40, **options).best for g in (None, 0)
+            ]
             errors.append([(np.sum((fit.coef - truth) ** 2) + fit.intercept**2) / np.sum(truth**2) for fit in fits])
         print(title, "- one lambda {:.4f}, tuned factors {:.4f}, without the guard {:.4f}".format(*np.mean(errors, 0)))
 

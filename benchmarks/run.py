@@ -1,8 +1,8 @@
 """Time jaxreg beside its peers, at equal accuracy: `python benchmarks/run.py [--data FOLDER]`."""
 
 import argparse
-import json
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -40,12 +40,14 @@ def time_jaxreg(work: Workload, folder: Path, mode: str) -> tuple[Run, Run, floa
         warm = ours.repeat(ours.once("default", mode, PATIENCE), mode, PATIENCE)
         peak = ours.once("default", f"{mode} memory", PATIENCE).peak
         tight = ours.once("1e-9", mode, PATIENCE) if mode == "path" else warm
-    result = len(work.lambdas) * work.X.shape[1] * 8
+    result = work.lambdas.size * work.X.shape[-1] * 8
     return first, warm, max(peak - result, 0) / work.X.nbytes, tight.objective
 
 
-def race(work: Workload, folder: Path, prefix: Path, cap: float) -> tuple[Race, Race, list[Run], np.ndarray]:
-    """The path, the CV, the peers' paths at their defaults, and the best objective that anyone found."""
+def race(
+    work: Workload, folder: Path, prefix: Path, cap: float, with_cv: bool
+) -> tuple[list[Race], list[Run], np.ndarray]:
+    """The path and the CV, the peers' paths at their defaults, and the best objective that anyone found."""
     write_problem(work, folder)
     *path, best = time_jaxreg(work, folder, "path")
     defaults, runs, to_beat = [], [], cap
@@ -59,6 +61,9 @@ def race(work: Workload, folder: Path, prefix: Path, cap: float) -> tuple[Race, 
             to_beat = min(to_beat, run.seconds)
     accurate = [run for run in runs if run.error(best) <= ACCURACY]
     rivals = sorted(accurate or [run for run in runs if len(LADDERS[run.name]) > 1], key=lambda run: run.seconds)
+    jobs = [Race(*path, rivals[0], bool(accurate))]
+    if not with_cv:
+        return jobs, defaults, best
 
     *cv, _ = time_jaxreg(work, folder, "cv")
     cv_runs = []
@@ -66,7 +71,7 @@ def race(work: Workload, folder: Path, prefix: Path, cap: float) -> tuple[Race, 
         with Contestant(rival.name, work, folder, prefix) as peer:
             cv_runs.append(peer.repeat(peer.once(rival.tol, "cv", 10 * cap), "cv", 10 * cap))
     fastest = min(cv_runs, key=lambda run: run.seconds)
-    return Race(*path, rivals[0], bool(accurate)), Race(*cv, fastest, bool(accurate)), defaults, best
+    return [*jobs, Race(*cv, fastest, bool(accurate))], defaults, best
 
 
 def row(*cells: object) -> str:
@@ -82,7 +87,9 @@ def describe(name: str, job: Race, target: float, best: np.ndarray) -> str:
     ratio = f"{bound}{job.ratio:.1f}x" if error <= ACCURACY else "inaccurate"
     peer = job.peer.name if job.accurate else "none"
     seconds = f"{bound}{job.peer.seconds:.3g}"
-    return row(name, peer, seconds, job.ours.seconds, ratio, f"{target}x", f"{error:.0e}", job.first.seconds, f"{job.peak:.1f}")
+    return row(
+        name, peer, seconds, job.ours.seconds, ratio, f"{target}x", f"{error:.0e}", job.first.seconds, f"{job.peak:.1f}"
+    )
 
 
 def main() -> None:
@@ -92,13 +99,12 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, default=HERE.parent / ".peers", help="where the peers are installed")
     parser.add_argument("--cap", type=float, default=25, help="seconds that a peer may take for one path")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--log", type=Path, help="append each row's peer times to this file, as JSON")
     options = parser.parse_args()
     install_peers(options.peers)
     print(versions(options.peers), flush=True)
 
-    tables: dict[str, list[str]] = {"Path": [], "CV": [], "defaults": []}
-    ratios: dict[str, list[float]] = {"Path": [], "CV": []}
+    tables: dict[str, list[str]] = defaultdict(list)
+    ratios: dict[str, list[float]] = defaultdict(list)
     for name in options.names:
         make, *targets = WORKLOADS[name]
         try:
@@ -107,19 +113,21 @@ def main() -> None:
             print(f"{name} is left out: {error}")
             continue
         with tempfile.TemporaryDirectory() as folder:
-            *jobs, defaults, best = race(work, Path(folder), options.peers, options.cap)
-        for kind, job, target in zip(ratios, jobs, targets, strict=True):
-            tables[kind].append(describe(name, job, target, best))
+            jobs, defaults, best = race(work, Path(folder), options.peers, options.cap, targets[1] > 0)
+        for kind, job, target in zip(("Path", "CV"), jobs, targets, strict=False):
+            kind, title = (kind, name) if work.y.ndim == 1 else ("Batch", f"{name}, {kind}")
+            tables[kind].append(describe(title, job, target, best))
             ratios[kind].append(job.ratio if job.ours.error(best) <= ACCURACY else 1e-9)
             print(kind, tables[kind][-1], flush=True)
-        cells = {run.name: f"{run.seconds:.2g} s, {run.error(best):.0e}".replace("inf", "unfinished") for run in defaults}
+        cells = {
+            run.name: f"{run.seconds:.2g} s, {run.error(best):.0e}".replace("inf", "unfinished") for run in defaults
+        }
         tables["defaults"].append(row(name, *(cells.get(peer, "") for peer in LADDERS)))
-        if options.log:
-            with options.log.open("a") as log:
-                print(json.dumps([name, *(job.peer.seconds for job in jobs)]), file=log)
 
     for kind, values in ratios.items():
-        print(header(kind, "best peer", "peer, s", "jaxreg, s", "ratio", "target", "error", "first call, s", "memory / X"))
+        print(
+            header(kind, "best peer", "peer, s", "jaxreg, s", "ratio", "target", "error", "first call, s", "memory / X")
+        )
         print(*tables[kind], f"\nGeometric mean {geometric_mean(values):.2f}x, lowest {min(values):.2f}x.", sep="\n")
     print(header("Path at the peer's defaults: time, error", *LADDERS), *tables["defaults"], "", sep="\n")
     first_call.main()

@@ -13,7 +13,10 @@ from sklearn.preprocessing import PolynomialFeatures
 
 @dataclass
 class Workload:
-    """A standardized problem. Groups are runs of `group_size` neighbouring columns."""
+    """A standardized problem. Groups are runs of `group_size` neighbouring columns.
+
+    In a batch, y has a leading axis, and so has X unless it is shared.
+    """
 
     X: np.ndarray
     y: np.ndarray
@@ -21,12 +24,13 @@ class Workload:
     family: str = "gaussian"
     l1_ratio: float = 1.0
     group_size: int = 1
+    folds: int = 10
 
     def __post_init__(self) -> None:
-        self.X = np.ascontiguousarray(standardized(self.X))
+        self.X = np.ascontiguousarray(standardized(self.X, -2))
         self.y = standardized(self.y) if self.family == "gaussian" else self.y.astype(float)
-        slope = self.X.T @ (self.y - self.y.mean()) / len(self.y)
-        top = self._norms(slope).max() / self.group_size**0.5 / self.l1_ratio
+        slope = np.vecmat(self.y - self.y.mean(-1, keepdims=True), self.X) / self.y.shape[-1]
+        top = self._norms(slope).max(-1, keepdims=True) / self.group_size**0.5 / self.l1_ratio
         self.lambdas = top * np.geomspace(1, self.ratio, 100)
 
     def _norms(self, coef: np.ndarray) -> np.ndarray:
@@ -34,7 +38,7 @@ class Workload:
 
     def objective(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """The objective at each lambda, with the loss measured from the saturated model's."""
-        eta, y = coef @ self.X.T + intercept[:, None], self.y
+        eta, y = coef @ self.X.mT + intercept[..., None], self.y[..., None, :]
         match self.family:
             case "gaussian":
                 loss = (y - eta) ** 2 / 2
@@ -42,14 +46,14 @@ class Workload:
                 loss = np.logaddexp(0, eta) - y * eta
             case _:
                 loss = np.exp(eta) - y * eta + xlogy(y, y) - y
-        sparse = self.group_size**0.5 * self._norms(coef).sum(1)
-        ridge = (coef**2).sum(1) / 2
-        return loss.mean(1) + self.lambdas * (self.l1_ratio * sparse + (1 - self.l1_ratio) * ridge)
+        sparse = self.group_size**0.5 * self._norms(coef).sum(-1)
+        ridge = (coef**2).sum(-1) / 2
+        return loss.mean(-1) + self.lambdas * (self.l1_ratio * sparse + (1 - self.l1_ratio) * ridge)
 
 
-def standardized(a: np.ndarray) -> np.ndarray:
+def standardized(a: np.ndarray, axis: int = -1) -> np.ndarray:
     a = a.astype(float)
-    return (a - a.mean(0)) / a.std(0)
+    return (a - a.mean(axis, keepdims=True)) / a.std(axis, keepdims=True)
 
 
 def simulated(
@@ -74,6 +78,17 @@ def simulated(
     return Workload(X, y, ratio, **model)
 
 
+def batch(n: int, p: int, shared: bool, data: Path | None, seed: int, **model) -> Workload:
+    """1000 Gaussian problems with 10 true coefficients each."""
+    members = [simulated(n, p, 10, 1, data, 1000 * seed + i) for i in range(1 if shared else 1000)]
+    if not shared:
+        return Workload(np.stack([m.X for m in members]), np.stack([m.y for m in members]), 5e-2, **model)
+    rng = np.random.default_rng(seed)
+    coef = rng.permuted(rng.normal(size=(1000, p)) * (np.arange(p) < 10), axis=1)
+    X = members[0].X
+    return Workload(X, 3**0.5 * standardized(coef @ X.T) + rng.normal(size=(1000, n)), 5e-2, **model)
+
+
 def real(name: str, ratio: float, data: Path | None, seed: int, degree: int = 1, **model) -> Workload:
     """The arrays `X` and `y` (its first column, if it has several) of `data/name.npz`."""
     if data is None:
@@ -85,7 +100,7 @@ def real(name: str, ratio: float, data: Path | None, seed: int, degree: int = 1,
     return Workload(X, y.reshape(len(y), -1)[:, 0], ratio, **model)
 
 
-# Name: (maker, which takes the data folder and a seed; path target; CV target).
+# Name: (maker, which takes the data folder and a seed; path target; CV target). A target of 0 leaves that job out.
 WORKLOADS: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]] = {
     "wide lasso": (partial(simulated, 500, 20000, 50, 1e-2), 2, 4),
     "elastic net": (partial(simulated, 500, 5000, 50, 1e-2, rho=0.9, l1_ratio=0.5), 2, 4),
@@ -100,4 +115,6 @@ WORKLOADS: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]
     "small": (partial(simulated, 200, 50, 10, 1e-3), 2, 4),
     "corn": (partial(real, "corn", 1e-3), 1, 2),
     "riboflavin": (partial(real, "riboflavin", 1e-2), 1, 2),
+    "1000 responses": (partial(batch, 200, 500, True), 4, 0),
+    "1000 data sets": (partial(batch, 100, 200, False, folds=5), 4, 4),
 }

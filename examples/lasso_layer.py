@@ -24,7 +24,9 @@ def step(parameters, state):
     return optax.apply_updates(parameters, updates), state
 
 
-parameters = dict(weights=0.3 * jax.random.normal(keys[2], (8, 20)), bias=jnp.linspace(-1, 1, 20), log_lam=jnp.float32(-5))
+parameters = dict(
+    weights=0.3 * jax.random.normal(keys[2], (8, 20)), bias=jnp.linspace(-1, 1, 20), log_lam=jnp.float32(-5)
+)
 optimizer = optax.adam(0.03)
 state, before = optimizer.init(parameters), error(parameters, test)
 for _ in range(150):

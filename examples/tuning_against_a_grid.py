@@ -12,7 +12,7 @@ y = X[:, :20].mean(1) + rng.normal(size=120)
 ratios, lambdas = np.geomspace(0.01, 1, 10), np.geomspace(10, 0.01, 100)
 surface = np.array([jaxreg.cross_validate(X, y, penalty=jaxreg.ElasticNet(r), lambdas=lambdas).mean for r in ratios])
 tuned = jaxreg.tune(X, y, over=("lam", "l1_ratio"))
-print(f"CV error: {surface.min():.4f} from {surface.size} grid points, {tuned.score:.4f} from {len(tuned.history.lam)} steps")
+print(f"CV error: {surface.min():.4f} on a grid of {surface.size}, {tuned.score:.4f} in {len(tuned.history.lam)} steps")
 
 figure, ax = plt.subplots(layout="constrained")
 levels = np.linspace(1, 1.25, 26) * surface.min()

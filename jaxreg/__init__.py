@@ -1,6 +1,7 @@
 """Penalized regression in JAX: certified lambda paths and cross-validation."""
 
-from jaxreg import select
+from jaxreg import select, simulate
+from jaxreg.batch import MonteCarlo, batched, monte_carlo
 from jaxreg.crossval import cross_validate
 from jaxreg.fitting import ConvergenceWarning, fit, fit_path
 from jaxreg.penalties import L1, L2, ElasticNet, GroupLasso
@@ -15,11 +16,15 @@ __all__ = [
     "ElasticNet",
     "Fit",
     "GroupLasso",
+    "MonteCarlo",
     "Path",
     "Tuning",
+    "batched",
     "cross_validate",
     "fit",
     "fit_path",
+    "monte_carlo",
     "select",
+    "simulate",
     "tune",
 ]

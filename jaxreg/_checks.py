@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxreg._arrays import Array, is_traced, namespace
+from jaxreg._devices import on_host
 
 
 def _place(index: Collection[Any], axes: tuple[str, ...]) -> str:
@@ -18,9 +19,11 @@ def _place(index: Collection[Any], axes: tuple[str, ...]) -> str:
 
 def _unmasked(name: str, value: Any, axes: tuple[str, ...]) -> np.ndarray:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise ValueError(f"{name} is masked{_place(np.argwhere(value.mask)[0], axes)}: drop or fill missing values first")
+        raise ValueError(
+            f"{name} is masked{_place(np.argwhere(value.mask)[0], axes)}: drop or fill missing values first"
+        )
     try:
-        return np.asarray(value)
+        return on_host(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 
@@ -47,7 +50,9 @@ def numbers(name: str, value: Any, axes: tuple[str, ...] = ("row", "column")) ->
 def one_each(name: str, array: Array, count: int, axis: str) -> Array:
     """A vector with one entry for each row or column of X. A single column counts as a vector."""
     if array.shape not in ((count,), (count, 1)):
-        raise ValueError(f"{name} must have one value for each of the {count} {axis}s of X, but has shape {array.shape}")
+        raise ValueError(
+            f"{name} must have one value for each of the {count} {axis}s of X, but has shape {array.shape}"
+        )
     return array.reshape(count)
 
 
@@ -56,7 +61,7 @@ def labelled(name: str, value: Any, count: int, axis: str) -> tuple[np.ndarray, 
     array = one_each(name, _unmasked(name, value, (axis,)), count, axis)
     if array.dtype.kind in "Of":
         for i, label in enumerate(array.tolist()):
-            if label is None or (label == label) is not True and not isinstance(label, np.generic):
+            if label is None or ((label == label) is not True and not isinstance(label, np.generic)):
                 raise ValueError(f"{name} is missing at {axis} {i}")
     try:
         return np.unique(array, return_inverse=True)
@@ -93,7 +98,12 @@ class Checks:
             raise ValueError(message)
 
     def within(
-        self, name: str, array: Array, low: float = -math.inf, high: float = math.inf, axes: tuple[str, ...] = ("row", "column")
+        self,
+        name: str,
+        array: Array,
+        low: float = -math.inf,
+        high: float = math.inf,
+        axes: tuple[str, ...] = ("row", "column"),
     ) -> Array:
         """Every entry is finite and in the closed range."""
         good = namespace(array).isfinite(array)
@@ -102,8 +112,14 @@ class Checks:
         if isinstance(good, jax.core.Tracer):
             self.valid &= good.all()
         elif not good.all():
-            index = tuple(np.argwhere(~np.asarray(good))[0])
-            rule = "finite" if low == -math.inf else f"finite and at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+            index = tuple(np.argwhere(~on_host(good))[0])
+            rule = (
+                "finite"
+                if low == -math.inf
+                else f"finite and at least {low:g}"
+                if high == math.inf
+                else f"between {low:g} and {high:g}"
+            )
             raise ValueError(f"{name} must be {rule}, but is {array[index]}{_place(index, axes)}")
         return array
 

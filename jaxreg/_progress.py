@@ -10,7 +10,9 @@ QUIET_SECONDS = 2
 
 
 @contextmanager
-def progress_bar(wanted: bool | None, total: int, unit: str, began: float | None = None) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    wanted: bool | None, total: int, unit: str, began: float | None = None
+) -> Iterator[Callable[[int], None]]:
     """A function to tell how much is done. Unless `wanted` says otherwise, only a long call shows a bar."""
     bar, due = None, (began or time.monotonic()) + QUIET_SECONDS
 

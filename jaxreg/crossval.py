@@ -1,6 +1,6 @@
 """`cross_validate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import choice
+from jaxreg._devices import mesh_of
 from jaxreg.fitting import Common, assemble, converged
 from jaxreg.inputs import folds as fold_input
 from jaxreg.inputs.task import Task
@@ -42,6 +43,7 @@ def _by_row(task: Task, splits: fold_input.Splits, eta: Array) -> tuple[Array, A
     """Each row's fold, and its held-out predictions."""
     count, size = splits.test.shape
     places = np.arange(count * size)
+    place: Array
     if isinstance(splits.test, jax.Array):
         place = jnp.full(task.n + 1, -1).at[splits.test.ravel()].set(places)[:-1]
     else:
@@ -73,7 +75,7 @@ def chosen(path: Path, scores: Scores, done: Array, grid: Grid, metric: str, rul
 
 def _warm(start: CrossValidation, folds: int, p: int) -> tuple[Array, Array]:
     """Every member's fit at the `best` lambda of an earlier result."""
-    if not isinstance(start, CrossValidation) or np.shape(start.fold_coef)[::2] != (folds, p):
+    if not isinstance(start, CrossValidation) or getattr(start.fold_coef, "shape", ())[::2] != (folds, p):
         raise ValueError(f"warm_start must be a CrossValidation with keep=True, {folds} folds and {p} columns")
     xp = namespace(start.best.coef)
     place = xp.argmax(start.lambdas == start.best.lam)
@@ -92,6 +94,7 @@ def cross_validate(
     rule: str = "min",
     keep: bool = False,
     warm_start: CrossValidation | None = None,
+    devices: Sequence[Any] | None = None,
     lambdas: Any = None,
     n_lambdas: int = 100,
     lambda_min_ratio: Any = None,
@@ -112,6 +115,7 @@ def cross_validate(
         rule: "min" picks the best lambda, and "1se" the largest within one standard error of it.
         keep: Also return each row's fold, each fold's coefficients and the held-out predictions.
         warm_start: An earlier result with `keep=True`. Each fold starts from its fit at that result's choice.
+        devices: JAX devices, such as `jax.devices()`, that share out the folds. Each gets a copy of X.
     """
     task = Task(X, y, (lambdas, lambda_min_ratio, seed, warm_start), **common)
     choice("rule", rule, ("min", "1se"))
@@ -121,7 +125,7 @@ def cross_validate(
         task.check_rows((splits.train > 0) & (task.weights > 0), splits)
         score = Metric(metric, task, splits)
         warm = None if warm_start is None else _warm(warm_start, len(splits.sizes), task.p)
-        session = Session(task, grid.count, splits, bool(keep), warm)
+        session = Session(task, grid.count, splits, bool(keep), warm, None if devices is None else mesh_of(devices))
         lambdas = grid.descending(session)
         solved = session.solve(lambdas)
         scores = score(solved.held_out)
@@ -137,7 +141,11 @@ def cross_validate(
         kept = {}
         if keep:
             row_folds, predictions = _by_row(task, splits, solved.held_out)
-            kept = dict(fold_coef=grid.restored(solved.coef[1:], 1), fold_intercept=grid.restored(solved.intercept[1:], 1))
+            kept = dict(
+                fold_coef=grid.restored(solved.coef[1:], 1), fold_intercept=grid.restored(solved.intercept[1:], 1)
+            )
             kept |= dict(folds=row_folds, predictions=grid.restored(predictions))
-        result = chosen(assemble(task, lambdas, solved), scores, converged(task, solved.gap[1:]), grid, score.name, rule)
+        result = chosen(
+            assemble(task, lambdas, solved), scores, converged(task, solved.gap[1:]), grid, score.name, rule
+        )
         return task.placement.deliver(replace(result, **kept))

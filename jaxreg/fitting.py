@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxreg._arrays import Array, is_traced
 from jaxreg._checks import numbers
+from jaxreg._watch import watched
 from jaxreg.engine.implicit import frozen
 from jaxreg.families import Family
 from jaxreg.inputs.task import Task
@@ -42,6 +43,8 @@ def converged(task: Task, gap: Array) -> Array:
 def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
     """The path of the first member, with lambdas descending. An eager call warns if any member did not converge."""
     done = converged(task, solved.gap)
+    if is_traced(done):
+        solved = solved._replace(coef=watched(done.all(), solved.coef))
     if not is_traced(done) and not done.all():
         if np.isinf(solved.gap).any():
             cause = "There is separation: unpenalized coefficients improve the fit without bound. Penalize them."
@@ -51,10 +54,22 @@ def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
             cause = f"The gap stopped falling at {solved.gap.max():.1e}. " + (
                 "Try float64." if solved.gap.dtype == np.float32 else "The problem is too ill-conditioned for this tol."
             )
-        message = f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, the first at lambda={frozen(lambdas)[np.argmin(done.all(0))]:.4g}. {cause}"
+        first = frozen(lambdas)[np.argmin(done.all(0))]
+        message = (
+            f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, from lambda={first:.4g}. {cause}"
+        )
         warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(FilePath(__file__).parent),))
     schema = Schema(task.family, task.classes, task.names, type(task.penalty).__name__, task.has_offset)
-    return Path(solved.coef[0], solved.intercept[0], solved.gap[0], done[0], solved.n_iter[0], schema, lambdas, solved.deviance_ratio[0])
+    return Path(
+        solved.coef[0],
+        solved.intercept[0],
+        solved.gap[0],
+        done[0],
+        solved.n_iter[0],
+        schema,
+        lambdas,
+        solved.deviance_ratio[0],
+    )
 
 
 def fit(X: Any, y: Any, lam: Any, *, warm_start: Any = None, **common: Unpack[Common]) -> Fit:

@@ -18,12 +18,16 @@ def _auc(family: Family, y: Array, eta: Array, weights: Array) -> Array:
     """The weighted chance that a positive outranks a negative, a tie counting half."""
     xp = namespace(y, eta, weights)
     order = xp.argsort(eta)
-    eta, positive, negative = (xp.take_along_axis(xp.broadcast_to(a, eta.shape), order, -1) for a in (eta, weights * y, weights * (1 - y)))
+    eta, positive, negative = (
+        xp.take_along_axis(xp.broadcast_to(a, eta.shape), order, -1) for a in (eta, weights * y, weights * (1 - y))
+    )
     through = xp.cumsum(negative, -1)
     edge = xp.ones_like(eta[..., :1], bool)
     rises = eta[..., 1:] != eta[..., :-1]
     below = xp.maximum.accumulate(xp.where(xp.concatenate([edge, rises], -1), through - negative, 0), axis=-1)
-    up_to = xp.minimum.accumulate(xp.where(xp.concatenate([rises, edge], -1), through, np.inf)[..., ::-1], axis=-1)[..., ::-1]
+    up_to = xp.minimum.accumulate(xp.where(xp.concatenate([rises, edge], -1), through, np.inf)[..., ::-1], axis=-1)[
+        ..., ::-1
+    ]
     return divide((positive * (below + up_to) / 2).sum(-1), positive.sum(-1) * negative.sum(-1), np.nan)
 
 
@@ -58,7 +62,9 @@ class Metric:
     def __init__(self, metric: str | Callable[..., Any], task: Task, splits: Splits) -> None:
         self.task, self.splits = task, splits
         self.function = metric if callable(metric) else None
-        self.name: str = getattr(metric, "__name__", "metric") if callable(metric) else choice("metric", metric, METRICS)
+        self.name: str = (
+            getattr(metric, "__name__", "metric") if callable(metric) else choice("metric", metric, METRICS)
+        )
         xp = namespace(task.y, task.weights, splits.test)
         self.y, self.weights = (xp.append(a, 0)[splits.test][:, None] for a in (task.y, task.weights))
         self.share = self.weights.sum((1, 2))
@@ -66,13 +72,19 @@ class Metric:
         if metric in ("auc", "misclassification") and not task.family.classifies:
             raise ValueError(f"metric {metric!r} needs family='binomial'")
         if metric == "auc":
-            mixed = ((self.weights * self.y).any((1, 2)) & (self.weights * (1 - self.y)).any((1, 2))) | (self.share == 0)
+            mixed = ((self.weights * self.y).any((1, 2)) & (self.weights * (1 - self.y)).any((1, 2))) | (
+                self.share == 0
+            )
             fold = splits.names[mixed.argmin()] if xp is np else None
             task.checks.require(mixed.all(), f"metric 'auc' needs both classes, but fold {fold!r} holds out only one")
 
     def _call(self, y: Array, prediction: Array, weights: Array) -> Array:
         assert self.function is not None
-        return self.function(y, prediction, sample_weight=weights) if self.task.has_weights else self.function(y, prediction)
+        return (
+            self.function(y, prediction, sample_weight=weights)
+            if self.task.has_weights
+            else self.function(y, prediction)
+        )
 
     def _named_scores(self, eta: Array) -> Array:
         score = partial(METRICS[self.name], self.task.family)
@@ -83,7 +95,11 @@ class Metric:
     def _own_scores(self, eta: Array) -> Array:
         xp, rows = namespace(eta), []
         for k, size in enumerate(self.splits.sizes):
-            y, weights, predictions = self.y[k, 0, :size], self.weights[k, 0, :size], self.task.family.mean(eta[k, :, :size])
+            y, weights, predictions = (
+                self.y[k, 0, :size],
+                self.weights[k, 0, :size],
+                self.task.family.mean(eta[k, :, :size]),
+            )
             if xp is not np:
                 rows.append(jax.vmap(self._call, (None, 0, None))(y, predictions, weights))
                 continue

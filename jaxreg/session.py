@@ -9,21 +9,19 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 
 from jaxreg._arrays import Array, dot, is_traced, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg._progress import progress_bar
 from jaxreg.engine import implicit, plan
-from jaxreg.engine.implicit import frozen
-from jaxreg.inputs.encoding import Encoding, extended
 from jaxreg.engine.driver import Paths
+from jaxreg.engine.implicit import frozen
 from jaxreg.engine.prepare import Settings
-from jaxreg.engine.problem import Data, Folds
 from jaxreg.engine.window import Goal
-from jaxreg.inputs import design
+from jaxreg.inputs.encoding import Encoding, extended
 from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
-
 
 
 class Solved(NamedTuple):
@@ -56,9 +54,18 @@ class Session:
     """The engine's state for one task, with room for `count` lambdas at a time.
 
     `warm` holds coefficients and intercepts to start from, (members, p) and (members,).
+    The devices of `mesh` share out the members.
     """
 
-    def __init__(self, task: Task, count: int, splits: Splits | None = None, keep: bool = False, warm: tuple[Array, Array] | None = None) -> None:
+    def __init__(
+        self,
+        task: Task,
+        count: int,
+        splits: Splits | None = None,
+        keep: bool = False,
+        warm: tuple[Array, Array] | None = None,
+        mesh: Mesh | None = None,
+    ) -> None:
         self.task, self.splits, self.began = task, splits, time.monotonic()
         self.encoding = encoding = Encoding(task)
         self.shape = shape = plan.Shape(
@@ -68,17 +75,26 @@ class Session:
             1 if splits is None else 1 + len(splits.sizes),
             splits is None or splits.partition,
             task.family.quadratic,
+            task.terms.lasso,
             task.solver,
-            plan.platform(task.X) == "cpu",
+            plan.platform(task.X) == "cpu" and not plan.is_sharded(task.X),
+            plan.is_sharded(task.X),
         )
         self.folds = folds = None if splits is None else encoding.folds(splits)
         gram, transformed = plan.uses_gram(shape), task.placement.traced
-        self.data = encoding.data if gram and not transformed else encoding.with_columns()
-        data, blocks = frozen(self.data._replace(X=None) if gram else self.data), encoding.products(folds) if gram else None
+        self.data = (
+            encoding.data if gram and not transformed and isinstance(task.X, np.ndarray) else encoding.with_columns()
+        )
+        data, blocks = (
+            frozen(self.data._replace(X=None) if gram else self.data),
+            encoding.products(folds) if gram else None,
+        )
         start = None if warm is None else encoding.coefficients(*frozen(warm))
         traced = is_traced(data, blocks, folds, start, frozen(task.arguments))
-        self.settings = Settings(shape, encoding.scaling, keep or gram or transformed, 1 if traced else plan.teams(shape))
-        self.paths = Paths(self.settings, data, blocks, folds, start, traced)
+        self.settings = Settings(
+            shape, encoding.scaling, keep or transformed, mesh.size if mesh else 1 if traced else plan.teams(shape)
+        )
+        self.paths = Paths(self.settings, data, blocks, folds, start, traced, mesh)
 
     def _goal(self, lambdas: Array, aim: float = 1) -> Goal:
         task, dtype = self.task, self.task.placement.dtype
@@ -92,7 +108,9 @@ class Session:
     def _differentiable(self, formula: Callable[..., Any], value: Any, *arguments: Any) -> Any:
         if not self.task.placement.traced:
             return value
-        return implicit.with_derivative(partial(formula, self.settings), value, self.data, self.paths.members, *arguments)
+        return implicit.with_derivative(
+            partial(formula, self.settings), value, self.data, self.paths.members, *arguments
+        )
 
     def grid(self, count: int, ratio: Array | None) -> Array:
         """Geometric, down from the smallest lambda that leaves only the unpenalized columns."""
@@ -122,12 +140,15 @@ class Session:
         def predict(rows: Array, coef: Array) -> Array:
             return dot(coef[:, : len(origin)], (X[rows.clip(max=len(X) - 1)] - origin).astype(coef.dtype).T)
 
-        if columns is not None:
-            return _predictions(columns, test, coef) + intercept[..., None]
+        if columns is not None and not (
+            isinstance(X, np.ndarray) and isinstance(coef, np.ndarray) and isinstance(test, np.ndarray)
+        ):
+            found = _predictions(columns, test, coef) + intercept[..., None]
+            return found if self.task.placement.traced else np.asarray(found)
         return np.stack(list(map(predict, test, coef))) + intercept[..., None]
 
     def solve(self, lambdas: Array, aim: float = 1) -> Solved:
-        """Solve descending lambdas, going on from any that were solved before. `aim` is a gap to try for beyond `tol`."""
+        """Solve descending lambdas, going on from any solved before. `aim` is a gap to try for beyond `tol`."""
         task, encoding, count = self.task, self.encoding, len(lambdas)
         with progress_bar(task.progress, count * self.shape.members, "fits", self.began) as show:
             coef, report, held_out = self.paths.solve(self._goal(lambdas, aim), show)
@@ -147,7 +168,9 @@ class Session:
             rows = self.splits.test
             held_out = held_out[1:, :, : rows.shape[1]]
             if task.family.location:
-                held_out = held_out + (namespace(task.offset, rows).append(task.offset, 0)[rows] + encoding.y_origin)[:, None]
+                held_out = (
+                    held_out + (namespace(task.offset, rows).append(task.offset, 0)[rows] + encoding.y_origin)[:, None]
+                )
         solved = Solved(coef, intercept, gap, steps, explained, held_out)
         if task.checks.valid is not True:
             solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), solved)

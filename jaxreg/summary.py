@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 import jax
@@ -22,12 +23,24 @@ def _single(describe: Callable[[Any], list[str]]) -> Callable[[Any], str]:
     @wraps(describe)
     def text(result: Any) -> str:
         model = getattr(result, "best", result)
-        concrete = all(isinstance(a, np.ndarray | np.generic | jax.Array | float | int) and not isinstance(a, jax.core.Tracer) for a in jax.tree.leaves(result))
+        concrete = all(
+            isinstance(a, np.ndarray | np.generic | jax.Array | float | int) and not isinstance(a, jax.core.Tracer)
+            for a in jax.tree.leaves(result)
+        )
         if concrete and np.ndim(model.coef) == 1 + hasattr(model, "lambdas") == 1 + np.ndim(model.gap):
             return "\n".join(describe(jax.tree.map(lambda a: np.asarray(a)[()], result)))
         return f"{type(result).__name__} with coef of shape {getattr(model.coef, 'shape', model.coef)}"
 
     return text
+
+
+def of_monte_carlo(result: Any) -> str:
+    rows = []
+    for (place, mean), se in zip(jax.tree.leaves_with_path(result.mean), jax.tree.leaves(result.se), strict=True):
+        name = jax.tree_util.keystr(place, simple=True, separator=".") or "value"
+        rows += [(name + (str(list(i)) if i else ""), mean[i], se[i]) for i in islice(np.ndindex(mean.shape), ROWS + 1)]
+    title = f"MonteCarlo: {len(result.failed)} trials, {result.n_failed} failed"
+    return "\n".join([title, *_table(["", "mean", "se"], rows[:ROWS]), *["  ..."] * (len(rows) > ROWS)])
 
 
 def feature_names(model: Any) -> list[str]:
@@ -52,13 +65,19 @@ def _coefficients(fit: Any) -> list[str]:
 @_single
 def of_fit(fit: Any) -> list[str]:
     status = "converged" if fit.converged else "NOT CONVERGED"
-    return [_title("Fit", fit), f"lam {fit.lam:.4g}, {fit.selected.sum()} nonzero, {status} (gap {fit.gap:.1e})", *_coefficients(fit)]
+    return [
+        _title("Fit", fit),
+        f"lam {fit.lam:.4g}, {fit.selected.sum()} nonzero, {status} (gap {fit.gap:.1e})",
+        *_coefficients(fit),
+    ]
 
 
 @_single
 def of_path(path: Any) -> list[str]:
     shown = np.linspace(0, len(path) - 1, min(len(path), ROWS)).round().astype(int)
-    rows = [(i, path.lambdas[i], path.n_nonzero[i], f"{path.deviance_ratio[i]:.3f}", f"{path.gap[i]:.1e}") for i in shown]
+    rows = [
+        (i, path.lambdas[i], path.n_nonzero[i], f"{path.deviance_ratio[i]:.3f}", f"{path.gap[i]:.1e}") for i in shown
+    ]
     return [
         _title("Path", path),
         f"{len(path)} lambdas, {_status(path.converged)} (largest gap {path.gap.max(initial=0):.1e})",
@@ -83,7 +102,7 @@ def of_tuning(result: Any) -> list[str]:
     ratio = f", l1_ratio {result.penalty.l1_ratio:.3g}" if hasattr(result.penalty, "l1_ratio") else ""
     return [
         _title("Tuning", result.best),
-        f"{result.criterion} {history.score[0]:.5g} at the start, {result.score:.5g} at best of {len(history.score)} steps{ratio}",
+        f"{result.criterion} {result.score:.5g}, from {history.score[0]:.5g} in {len(history.score)} steps{ratio}",
         *of_fit(result.best).splitlines()[1:],
     ]
 

@@ -56,7 +56,7 @@ class Problem:
     X: np.ndarray
     y: np.ndarray
     family: str = "gaussian"
-    penalty: object = jaxreg.L1()  # noqa: RUF009
+    penalty: object = jaxreg.L1()
     weights: object = 1.0
     offset: object = 0.0
     intercept: bool = True
@@ -98,7 +98,9 @@ class Problem:
     def objective(self, coef, intercept, lam):
         members, l1, l2 = self.blocks
         squares = (np.asarray(coef, float) * self.s) ** 2 @ members.T
-        return self.loss(self.link(coef, intercept)) @ self.w + np.asarray(lam) * (np.sqrt(squares) @ l1 + squares @ l2 / 2)
+        return self.loss(self.link(coef, intercept)) @ self.w + np.asarray(lam) * (
+            np.sqrt(squares) @ l1 + squares @ l2 / 2
+        )
 
     def of(self, model):
         return self.objective(model.coef, model.intercept, model.lam if hasattr(model, "lam") else model.lambdas)
@@ -123,7 +125,10 @@ class Problem:
         # The variables: the intercept, b, a bound on each block's norm, and three for each row.
         eye = sparse.eye_array(1 + p + m + 3 * n, format="csr")
         first, b, norms, t, u, v = (eye[i] for i in np.split(np.arange(eye.shape[0]), np.cumsum([1, p, m, n, n])))
-        eta = sparse.csr_array(np.ones((n, 1)) * self.intercept) @ first + sparse.csr_array((self.X - self.centre) / scale) @ b
+        eta = (
+            sparse.csr_array(np.ones((n, 1)) * self.intercept) @ first
+            + sparse.csr_array((self.X - self.centre) / scale) @ b
+        )
         offset, zero, one, nothing = self.offset * np.ones(n), np.zeros(n), np.ones(n), 0 * t
         rows, constants, cones = [], [], []
 

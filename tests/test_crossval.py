@@ -42,19 +42,24 @@ def test_it_equals_a_loop_over_the_folds(family):
 
 
 @pytest.mark.parametrize(
-    "splitter", [KFold(4, shuffle=True, random_state=0), TimeSeriesSplit(4), ShuffleSplit(4, test_size=12, random_state=0)]
+    "splitter",
+    [KFold(4, shuffle=True, random_state=0), TimeSeriesSplit(4), ShuffleSplit(4, test_size=12, random_state=0)],
 )
 def test_splitters_and_lists(splitter):
     cv = jaxreg.cross_validate(X, y, folds=splitter, lambda_min_ratio=0.02, **SHORT)
     assert_allclose(cv.scores, by_hand(X, y, splitter.split(X), cv.lambdas)[0], rtol=1e-4)
-    assert_array_equal(jaxreg.cross_validate(X, y, folds=list(splitter.split(X)), lambda_min_ratio=0.02, **SHORT).scores, cv.scores)
+    assert_array_equal(
+        jaxreg.cross_validate(X, y, folds=list(splitter.split(X)), lambda_min_ratio=0.02, **SHORT).scores, cv.scores
+    )
 
 
 def test_counted_folds_are_shuffled_by_the_seed_and_stratified():
     labels = np.arange(60) < 8
 
     def folds(seed):
-        return jaxreg.cross_validate(X, labels, family="binomial", folds=4, seed=seed, keep=True, lambdas=[0.1, 0.2]).folds
+        return jaxreg.cross_validate(
+            X, labels, family="binomial", folds=4, seed=seed, keep=True, lambdas=[0.1, 0.2]
+        ).folds
 
     for seed in (0, jax.random.key(3)):
         assert_array_equal(np.bincount(folds(seed)), [15] * 4)

@@ -35,7 +35,9 @@ def test_the_grid_starts_where_the_first_feature_enters(family):
     model = dict(family=family, penalty=jaxreg.L1([0, 0] + [1] * 10), **uneven())
     path = jaxreg.fit_path(X, y, **SHORT, **model)
     assert_allclose(path.lambdas, path.lambdas[0] * np.geomspace(1, 1e-4, 16))
-    assert_array_equal(jaxreg.fit_path(X, y, lambdas=path.lambdas[0] * np.r_[1, 0.999], tol=1e-12, **model).n_nonzero, [2, 3])
+    assert_array_equal(
+        jaxreg.fit_path(X, y, lambdas=path.lambdas[0] * np.r_[1, 0.999], tol=1e-12, **model).n_nonzero, [2, 3]
+    )
     Problem(X, y, **model).assert_certified(path)
 
 
@@ -127,7 +129,9 @@ def test_copied_columns(shift):
     for penalty in (jaxreg.L2(), jaxreg.ElasticNet()):
         coef = jaxreg.fit_path(twice, y, penalty=penalty, **SHORT).coef
         assert_allclose(coef[:, 0], coef[:, -1], atol=1e-4)
-    assert_allclose(jaxreg.fit_path(twice, y, **SHORT).predict(twice), jaxreg.fit_path(X, y, **SHORT).predict(X), atol=1e-5)
+    assert_allclose(
+        jaxreg.fit_path(twice, y, **SHORT).predict(twice), jaxreg.fit_path(X, y, **SHORT).predict(X), atol=1e-5
+    )
 
 
 def test_separation():

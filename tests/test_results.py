@@ -20,7 +20,9 @@ OFFSET = uneven()["offset"]
 
 @pytest.fixture(scope="module")
 def cv():
-    return jaxreg.cross_validate(FRAME, y, family="poisson", offset=OFFSET, folds=4, n_lambdas=16, lambda_min_ratio=0.01)
+    return jaxreg.cross_validate(
+        FRAME, y, family="poisson", offset=OFFSET, folds=4, n_lambdas=16, lambda_min_ratio=0.01
+    )
 
 
 def test_predict(cv):

@@ -27,7 +27,9 @@ def test_leaving_one_out_is_exact_for_ridge(p):
 def test_leaving_one_out_is_close_otherwise(family, name):
     X, y = simulate(family, n=200)
     options = dict(family=family, penalty=penalties()[name], n_lambdas=16, lambda_min_ratio=0.01)
-    assert_allclose(leave_one_out(X, y, **options).mean[2:], jaxreg.cross_validate(X, y, folds=200, **options).mean[2:], rtol=0.02)
+    assert_allclose(
+        leave_one_out(X, y, **options).mean[2:], jaxreg.cross_validate(X, y, folds=200, **options).mean[2:], rtol=0.02
+    )
 
 
 @pytest.mark.parametrize("name", penalties())

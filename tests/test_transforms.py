@@ -104,7 +104,9 @@ def test_new_values_and_a_few_rows_less_compile_nothing(compilations):
 )
 def test_no_product_on_an_accelerator_has_reduced_precision(accelerator, platform, call):
     shapes = jax.ShapeDtypeStruct((100, 300), jnp.float32), jax.ShapeDtypeStruct((100,), jnp.float32)
-    text = jax.export.export(jax.jit(lambda X, y: jax.tree.leaves(call(X, y))), platforms=[platform])(*shapes).mlir_module()
+    text = jax.export.export(jax.jit(lambda X, y: jax.tree.leaves(call(X, y))), platforms=[platform])(
+        *shapes
+    ).mlir_module()
     products = re.findall(r"stablehlo\.(?:dot|convolution).*", text)
     assert len(products) > 5 and "f64" not in text
     assert [line for line in products if "precision = [HIGHEST, HIGHEST]" not in line] == []

@@ -2,11 +2,12 @@
 
 FOLDER holds the problem. Each line of input is `TOLERANCE path|cv`, where the tolerance may be
 `default`. Each line of output is the seconds taken and the peak bytes allocated, and
-FOLDER/answer.bin then holds, for each lambda, the intercept and the coefficients of the fit to all
+FOLDER/answer.bin then holds, for each member and lambda, the intercept and the coefficients of the fit to all
 rows. This file also runs in the peers' Python 3.11, and each contestant imports only its own library.
 """
 
 import ctypes
+import functools
 import re
 import sys
 import time
@@ -18,12 +19,13 @@ import numpy as np
 
 
 def load(folder):
-    n, p, family, l1_ratio, size = (folder / "problem.txt").read_text().split()
+    """The arrays have a leading axis over the members of a batch. X has only one entry there if it is shared."""
+    n, p, family, l1_ratio, size, folds = (folder / "problem.txt").read_text().split()
     return SimpleNamespace(
-        X=np.fromfile(folder / "X.bin").reshape(int(p), int(n)).T,
-        y=np.fromfile(folder / "y.bin"),
-        lambdas=np.fromfile(folder / "lambdas.bin"),
-        folds=np.arange(int(n)) % 10,
+        X=np.fromfile(folder / "X.bin").reshape(-1, int(p), int(n)).swapaxes(1, 2),
+        y=np.fromfile(folder / "y.bin").reshape(-1, int(n)),
+        lambdas=np.fromfile(folder / "lambdas.bin").reshape(-1, 100),
+        folds=np.arange(int(n)) % int(folds),
         family=family,
         l1_ratio=float(l1_ratio),
         size=int(size),
@@ -77,7 +79,7 @@ def lars(task, X, y, tol):
 
 def run_peer(fit, task, tol, cv):
     """The fit to all rows, after each fold's fit and held-out predictions if `cv`."""
-    for fold in range(10 * cv):
+    for fold in range((task.folds.max() + 1) * cv):
         train = task.folds != fold
         X, y = task.X.T.compress(train, axis=1).T, task.y[train]
         if fit is not adelie:  # The others fit no intercept.
@@ -87,20 +89,43 @@ def run_peer(fit, task, tol, cv):
     return fit(task, task.X, task.y, tol)
 
 
-def run_jaxreg(task, tol, cv):
+def run_peers(fit, task, tol, cv):
+    answers = []
+    for i, (y, lambdas) in enumerate(zip(task.y, task.lambdas, strict=True)):
+        member = SimpleNamespace(**vars(task) | dict(X=task.X[i % len(task.X)], y=y, lambdas=lambdas))
+        answers.append(run_peer(fit, member, tol, cv))
+    return answers
+
+
+def jaxreg_call(task, tol, cv):
+    """A function that does the job, and returns each member's coefficients and intercepts."""
     import jaxreg
 
     if task.size > 1:
-        penalty = jaxreg.GroupLasso(np.arange(task.X.shape[1]) // task.size)
+        penalty = jaxreg.GroupLasso(np.arange(task.X.shape[2]) // task.size)
     else:
         penalty = jaxreg.L1() if task.l1_ratio == 1 else jaxreg.ElasticNet(task.l1_ratio)
-    options = dict(lambdas=task.lambdas, family=task.family, penalty=penalty, tol=tol, progress=False)
-    with warnings.catch_warnings(action="ignore" if tol else "error", category=jaxreg.ConvergenceWarning):
+    options = dict(family=task.family, penalty=penalty, tol=tol, progress=False)
+
+    def one(X, y, lambdas):
         if cv:
-            path = jaxreg.cross_validate(task.X, task.y, folds=task.folds, **options).path
+            result = jaxreg.cross_validate(X, y, lambdas=lambdas, folds=task.folds, **options)
+            return result.path, result.mean, result.converged.all() & result.path.converged.all()
+        path = jaxreg.fit_path(X, y, lambdas=lambdas, **options)
+        return path, None, path.converged.all()
+
+    shared = len(task.X) == 1
+    many = jaxreg.batched(one, (None if shared else 0, 0, 0), progress=False)
+
+    def call():
+        if len(task.y) == 1:
+            path, _, converged = one(task.X[0], task.y[0], task.lambdas[0])
         else:
-            path = jaxreg.fit_path(task.X, task.y, **options)
-    return path.coef, path.intercept
+            path, _, converged = many(task.X[0] if shared else task.X, task.y, task.lambdas)
+        assert tol or converged.all()
+        return zip(path.coef.reshape(len(task.y), 100, -1), path.intercept.reshape(-1, 100), strict=True)
+
+    return call
 
 
 def resident(field):
@@ -109,25 +134,33 @@ def resident(field):
 
 def main(name, folder):
     task = load(folder)
+    warnings.simplefilter("ignore")
     if name == "jaxreg":
-        import jaxreg  # noqa: F401  (outside the timing)
-
         task.X = np.ascontiguousarray(task.X)  # Each contestant gets the order that it prefers.
-    else:
-        warnings.simplefilter("ignore")
+
+    @functools.cache
+    def job(tol, cv):
+        return (
+            jaxreg_call(task, tol, cv)
+            if name == "jaxreg"
+            else functools.partial(run_peers, globals()[name], task, tol, cv)
+        )
+
     for line in sys.stdin:
         tol, mode, *memory = line.split()
-        request = (task, None if tol == "default" else float(tol), mode == "cv")
+        call = job(None if tol == "default" else float(tol), mode == "cv")
         if memory:  # From now on, freed pages go back to the system, which is slower. Reset the high-water mark.
             ctypes.CDLL(None).mallopt(-3, 2**16)  # M_MMAP_THRESHOLD
             ctypes.CDLL(None).malloc_trim(0)
             Path("/proc/self/clear_refs").write_text("5")
         before, start = resident("VmRSS"), time.perf_counter()
-        coef, intercept = run_jaxreg(*request) if name == "jaxreg" else run_peer(globals()[name], *request)
+        answers = call()
         seconds, peak = time.perf_counter() - start, resident("VmHWM") - before
-        coef = coef.toarray() if name == "adelie" else coef
-        np.c_[np.broadcast_to(intercept, len(coef)), coef].tofile(folder / "answer.bin")
-        del coef
+        with (folder / "answer.bin").open("wb") as file:
+            for coef, intercept in answers:
+                coef = coef.toarray() if name == "adelie" else coef
+                np.c_[np.broadcast_to(intercept, len(coef)), coef].tofile(file)
+        del answers, coef
         print("done", seconds, peak, flush=True)
 
 

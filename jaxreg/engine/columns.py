@@ -8,6 +8,7 @@ from jax.typing import DTypeLike
 
 from jaxreg._arrays import dot
 from jaxreg.engine.linalg import gram, inner, left_transposed, total
+from jaxreg.engine.plan import is_sharded
 
 
 class Columns(NamedTuple):
@@ -18,7 +19,7 @@ class Columns(NamedTuple):
     scale: Array
 
     def take(self, index: Array) -> "Columns":
-        return self._make(a.at[index].get(mode="promise_in_bounds") for a in self)
+        return Columns._make(a.at[index].get(mode="promise_in_bounds") for a in self)
 
     def dense(self) -> Array:
         """Z', (features, n)."""
@@ -40,4 +41,4 @@ class Columns(NamedTuple):
             raw, part = (lax.dynamic_slice_in_dim(a, first, size, -1) for a in (self.raw, root))
             return (self._replace(raw=raw).dense() * part).astype(dtype)
 
-        return gram(chunk, len(weights)).astype(self.raw.dtype)
+        return gram(chunk, len(weights), is_sharded(self.raw)).astype(self.raw.dtype)

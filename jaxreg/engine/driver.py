@@ -7,14 +7,18 @@ progress and can be interrupted. A traced call holds all the rungs, and skips th
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import partial
+from operator import itemgetter
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.sharding import Mesh
 
 from jaxreg._arrays import Array, namespace
-from jaxreg.engine import plan, prepare, stage
+from jaxreg._devices import AXIS, on_host
+from jaxreg.engine import plan, prepare, stage, walk
 from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.spectrum import ridge_range
 from jaxreg.engine.stage import Fits, Team
@@ -30,6 +34,7 @@ QUICK = {"xla_llvm_disable_expensive_passes": True}
 _prepare = jax.jit(prepare.prepare, static_argnums=0, compiler_options=QUICK)
 _traced_prepare = jax.jit(prepare.prepare, static_argnums=0)
 _stage = jax.jit(stage.run_stage, static_argnums=0, donate_argnames="team", compiler_options=QUICK)
+_walk = jax.jit(walk.run_walk, static_argnums=0, donate_argnames="team", compiler_options=QUICK)
 _widen = jax.jit(stage.widen, static_argnums=1)
 
 
@@ -43,37 +48,63 @@ def _rewound(settings: prepare.Settings, members: Member, team: Team) -> Team:
 @partial(jax.jit, static_argnums=0)
 def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, team: Team) -> Team:
     def climb(data: Data, members: Member, goal: Goal, team: Team) -> Team:
+        if slots := plan.walk_slots(settings.shape):
+            team = walk.run_walk(slots, data, members, goal, team)
         for rung in plan.ladder(settings.shape):
-            if rung.capacity >= team.windows.index.shape[1]:
+            if rung.capacity >= team.windows.features.shape[1]:
                 team = team._replace(windows=stage.widen(team.windows, rung.capacity))
                 run = partial(stage.run_stage, rung, data, members, goal, budget=ENDLESS)
-                team = lax.cond((team.windows.position < goal.count).any(), run, lambda team: team, team)
+                team = lax.cond((team.windows.position < goal.size).any(), run, lambda team: team, team)
         return team
 
     # Side by side, the members of a batch would each pay for the hardest, and for every branch.
     return (jax.custom_batching.sequential_vmap(climb) if settings.shape.on_cpu else climb)(data, members, goal, team)
 
 
+@partial(jax.jit, static_argnums=(0, 1))
+def _climb_apart(
+    settings: prepare.Settings, mesh: Mesh, data: Data, members: Member, goal: Goal, teams: list[Team]
+) -> list[Team]:
+    """One team on each device."""
+
+    def climb(shared: Any, teams: Team) -> Team:
+        return lax.all_gather(_climb(settings, *shared, jax.tree.map(lambda a: a[0], teams)), AXIS)
+
+    spread = jax.shard_map(climb, mesh=mesh, in_specs=(jax.P(), jax.P(AXIS)), out_specs=jax.P(), check_vma=False)
+    done = spread((data, members, goal), jax.tree.map(lambda *parts: jnp.stack(parts), *teams))
+    return [jax.tree.map(itemgetter(number), done) for number in range(len(teams))]
+
+
 class Paths:
     """The paths of all members of one problem. Each call of `solve` goes on from where the last one ended."""
 
-    def __init__(self, settings: prepare.Settings, data: Data, blocks: Products | None, folds: Folds | None, warm: Array | None, traced: bool) -> None:
-        self.settings, self.data, self.traced = settings, data, traced
+    def __init__(
+        self,
+        settings: prepare.Settings,
+        data: Data,
+        blocks: Products | None,
+        folds: Folds | None,
+        warm: Array | None,
+        traced: bool,
+        mesh: Mesh | None,
+    ) -> None:
+        self.settings, self.data, self.traced, self.mesh = settings, data, traced, mesh
         self.members, self.teams = (_traced_prepare if traced else _prepare)(settings, data, blocks, folds, warm)
         self.used = False
 
-    def _on_host(self, value: Array) -> Array:
-        return value if self.traced else np.asarray(value)
+    def _on_host(self, value: Any) -> Any:
+        return value if self.traced else jax.tree.map(on_host, value)
 
-    def top(self, goal: Goal, has_free: bool) -> tuple[Array, Array, Array]:
+    def top(self, goal: Goal, has_free: Array) -> tuple[Array, Array, Array]:
         """The smallest lambda that zeroes the first member's penalized coefficients, and its fit there."""
         team = self.teams[0]
+        coef: Array
         coef, intercept = np.zeros(self.settings.shape.p, goal.lambdas.dtype), self._on_host(self.members.intercept)[0]
         if has_free:  # Their fit comes first: at a lambda so large that nothing else can enter.
             info, kept = np.finfo(goal.lambdas.dtype), self.teams
             huge = np.full(goal.lambdas.shape, info.max**0.7)
             self.teams = [jax.tree.map(jnp.copy, team)]
-            fits = self.solve(Goal(huge, namespace(goal.count).minimum(goal.count, 1), 100 * info.eps, np.int32(10**5)))
+            fits = self.solve(Goal(huge, namespace(goal.size).minimum(goal.size, 1), 100 * info.eps, np.int32(10**5)))
             coef, intercept = fits.coef[0, 0], fits.report[0, 0, 0]
             team, self.teams, self.used = self.teams[0], kept, False
         return self._on_host(team.windows.top)[0], coef, intercept
@@ -83,17 +114,20 @@ class Paths:
         return self._on_host(top), self._on_host(ratio)
 
     def solve(self, goal: Goal, progress: Callable[[int], None] = lambda done: None) -> Fits:
-        """`progress` is told how many fits are done so far. Beyond `goal.count`, the result holds garbage."""
+        """`progress` is told how many fits are done so far. Beyond `goal.size`, the result holds garbage."""
         if self.used:
             self.teams = [_rewound(self.settings, self.members, team) for team in self.teams]
         self.used = True
-        if self.traced:
+        if self.mesh and len(self.teams) == self.mesh.size:
+            inputs = self._on_host((self.data, self.members, goal, self.teams))
+            self.teams = self._on_host(_climb_apart(self.settings, self.mesh, *inputs))
+        elif self.traced:
             self.teams = [_climb(self.settings, self.data, self.members, goal, team) for team in self.teams]
         else:
             self._run(goal, progress)
-        fits = [jax.tree.map(self._on_host, team.fits) for team in self.teams]
+        fits = [self._on_host(team.fits) for team in self.teams]
         self.teams = [team._replace(fits=None) for team in self.teams]
-        if not self.settings.keep:
+        if not (self.settings.keep or self.settings.predicts_later):
             fits[1:] = [other._replace(coef=other.coef[:0]) for other in fits[1:]]
 
         def join(*parts: Array) -> Array:
@@ -104,22 +138,27 @@ class Paths:
 
     def _run(self, goal: Goal, progress: Callable[[int], None]) -> None:
         shape, rungs = self.settings.shape, plan.ladder(self.settings.shape)
-        done = [0] * len(self.teams)
+        done, slots = [0] * len(self.teams), [plan.walk_slots(shape)] * len(self.teams)
+
+        def climb(team: Team, waiting: np.ndarray) -> Team:
+            capacity, need = team.windows.features.shape[1], np.asarray(team.windows.need)[waiting].min()
+            rung = next(rung for rung in rungs if rung.capacity >= max(need, capacity))
+            if rung.capacity > capacity:
+                team = team._replace(windows=_widen(team.windows, rung.capacity))
+            step = 64 * rung.capacity * (rung.capacity if rung.matrix else shape.n) + 3 * shape.n * shape.p
+            return _stage(rung, self.data, self.members, goal, team, np.int32(1 + WORK // step))
 
         def resume(number: int) -> bool:
             """Run one stage of a team, and say whether it needs another."""
-            team = self.teams[number]
-            capacity = team.windows.index.shape[1]
-            need = np.asarray(team.windows.need)[waiting[number]].min()
-            rung = next(rung for rung in rungs if rung.capacity >= max(need, capacity))
-            step = 64 * rung.capacity * (rung.capacity if rung.matrix else shape.n) + 3 * shape.n * shape.p
+            team, walks = self.teams[number], slots[number]
             with jax.enable_x64(x64):  # A new thread does not inherit this.
-                if rung.capacity > capacity:
-                    team = team._replace(windows=_widen(team.windows, rung.capacity))
-                self.teams[number] = _stage(rung, self.data, self.members, goal, team, np.int32(1 + WORK // step))
+                self.teams[number] = (
+                    _walk(walks, self.data, self.members, goal, team) if walks else climb(team, waiting[number])
+                )
+            slots[number] = 0
             position = np.asarray(self.teams[number].windows.position)
             done[number] = int(position.sum())
-            waiting[number] &= position < goal.count
+            waiting[number] &= position < goal.size
             return bool(waiting[number].any())
 
         x64 = jax.config.jax_enable_x64

@@ -34,7 +34,7 @@ def frozen[T](tree: T) -> T:
 
 
 @jax.custom_jvp
-def is_differentiated(tree: Any) -> Array:
+def is_differentiated(tree: Any) -> Any:
     """Known only when the program runs, since `grad` may be applied to a function that `jit` has traced."""
     return jnp.array(False)
 
@@ -58,7 +58,7 @@ def _tangent(function: Callable[..., Any], primals: Any, tangents: Any) -> Any:
 
     def of_moving(*values: Array) -> Any:
         given = dict(zip(moving, values, strict=True))
-        return function(*tree.unflatten(given.get(i, leaf) for i, leaf in enumerate(leaves)))
+        return function(*jax.tree.unflatten(tree, [given.get(i, leaf) for i, leaf in enumerate(leaves)]))
 
     return jax.jvp(of_moving, [leaves[i] for i in moving], [changes[i] for i in moving])[1]
 
@@ -85,7 +85,6 @@ def _derivatives(data: Data, member: Member, b: Array) -> tuple[Array, Array]:
 
 def _restandardized(settings: Settings, data: Data, member: Member) -> Member:
     """The member, with its standardizing as a function of the data."""
-    assert data.X is not None
     weights, p = data.weights_of(member.train), len(member.mean)
     _, mean, scale = settings.scaling.columns(data.X, weights, jnp.arange(p) == p - 1)
     return member._replace(mean=mean[:, 0], scale=scale[:, 0], unit=settings.scaling.unit(data, weights), products=None)
@@ -171,7 +170,9 @@ def _standardized(member: Member, coef: Array, intercept: Array) -> Array:
 
 
 @partial(jax.jit, static_argnums=0)
-def fits(settings: Settings, data: Data, members: Member, test: Array | None, lam: Array, coef: Array, intercept: Array) -> Any:
+def fits(
+    settings: Settings, data: Data, members: Member, test: Array | None, lam: Array, coef: Array, intercept: Array
+) -> Any:
     """The formula for every member's coefficients, intercepts, deviance ratios and held-out predictors."""
 
     def one(part: Any) -> Any:

@@ -31,7 +31,6 @@ def influence(method: Method, data: Data, lambdas: Array, coef: Array, eta: Arra
     Both jump when a feature enters, which a derivative cannot see. With `softness`, a feature enters by
     degrees, until its size is that share of what the penalty takes off it.
     """
-    assert data.X is not None
     X, (p, n), eps = data.X, data.X.shape, jnp.finfo(eta.dtype).eps
     weights = data.weights_of(None)
     unit = method.scaling.unit(data, weights)
@@ -43,7 +42,9 @@ def influence(method: Method, data: Data, lambdas: Array, coef: Array, eta: Arra
     def at(part: tuple[Array, Array, Array]) -> Array:
         lam, coef, eta = part[0], part[1][:, None], part[2]
         inside = data.terms.free if method.kernel else (data.terms.norm(coef) > 0) | data.terms.smooth
-        index = working_set.choose(data.terms, (inside * (1 + (jnp.arange(p) == p - 1))[:, None])[:, 0].astype(jnp.float32), method.capacity)
+        index = working_set.choose(
+            data.terms, (inside * (1 + (jnp.arange(p) == p - 1))[:, None])[:, 0].astype(jnp.float32), method.capacity
+        )
         columns, terms = method.scaling.columns(X[index], weights, index == p - 1), data.terms.take(index).at(lam, unit)
         Z, b = columns.dense() * inside[index] * (weights > 0), divide(coef[index], columns.scale)
         slope, curvature = data.family.derivatives(data.y, jnp.where(weights > 0, eta, 0))
@@ -62,7 +63,9 @@ def influence(method: Method, data: Data, lambdas: Array, coef: Array, eta: Arra
         solved = cho_solve(factor, Z)
         if method.refinements is None:
             return (weights * curvature * Z * solved).sum()
-        solved = lax.fori_loop(0, method.refinements, lambda _, V: cho_solve(factor, Z + dot(penalty, V) * (weights - typical)), solved)
+        solved = lax.fori_loop(
+            0, method.refinements, lambda _, V: cho_solve(factor, Z + dot(penalty, V) * (weights - typical)), solved
+        )
         own, pull = (Z * solved).sum(0), dot(dot(Z, weights * slope), solved)
         return weights * (slope * own - pull) / jnp.maximum(1 - weights * curvature * own, eps)
 

@@ -29,7 +29,9 @@ def sums(*arrays: Array) -> tuple[Array, ...]:
     """The column sums of each array. For single columns this is one kernel, and so compiles faster."""
     if arrays[0].shape[1] > 1:
         return tuple(map(total, arrays))
-    return lax.reduce(arrays, (jnp.zeros((), arrays[0].dtype),) * len(arrays), lambda a, b: tuple(map(lax.add, a, b)), (0,))
+    return lax.reduce(
+        arrays, (jnp.zeros((), arrays[0].dtype),) * len(arrays), lambda a, b: tuple(map(lax.add, a, b)), (0,)
+    )
 
 
 def total(a: Array) -> Array:
@@ -45,12 +47,12 @@ def inner(a: Array, b: Array) -> Array:
     return total(a * b)
 
 
-def gram(chunk: Callable[[Array, int], Array], n: int) -> Array:
-    """Z Z' for a Z with n columns, of which `chunk(first, size)` makes a few at a time.
+def gram(chunk: Callable[[Array, int], Array], n: int, at_once: bool) -> Array:
+    """Z Z' for a Z with n columns, of which `chunk(first, size)` makes a few at a time, or all `at_once`.
 
     Only the panels on and above the diagonal are multiplied.
     """
-    steps = next(steps for steps in range(-(-n // CHUNK), n + 1) if n % steps == 0)
+    steps = 1 if at_once else next(steps for steps in range(-(-n // CHUNK), n + 1) if n % steps == 0)
     like = jax.eval_shape(lambda: chunk(jnp.int32(0), n // steps))
     size = like.shape[0]
     count = min(max(size // PANEL, 1), 8)
@@ -64,7 +66,9 @@ def gram(chunk: Callable[[Array, int], Array], n: int) -> Array:
         parts = panels(jnp.int32(0))
     else:
         zeros = [jnp.zeros((high - low, size - low), like.dtype) for low, high in spans]
-        parts = lax.fori_loop(jnp.int32(0), jnp.int32(steps), lambda i, sums: list(map(jnp.add, sums, panels(i))), zeros)
+        parts = lax.fori_loop(
+            jnp.int32(0), jnp.int32(steps), lambda i, sums: list(map(jnp.add, sums, panels(i))), zeros
+        )
     if count == 1:
         return parts[0]
     upper = jnp.concatenate([jnp.pad(part, ((0, 0), (low, 0))) for part, (low, _) in zip(parts, spans, strict=True)])

@@ -67,7 +67,14 @@ class _Shared(NamedTuple):
 
 
 def solve(
-    plan: Plan, view: View, member: Member, terms: Terms, request: Request, start: Solution, metric: Array, memory: solvers.Memory
+    plan: Plan,
+    view: View,
+    member: Member,
+    terms: Terms,
+    request: Request,
+    start: Solution,
+    metric: Array,
+    memory: solvers.Memory,
 ) -> tuple[Solution, solvers.Memory]:
     """Improve `start`, of which only `b`, `eta`, `loss`, `steps` and `drift` are read."""
     quadratic = not isinstance(view, Rows) or view.family.quadratic
@@ -77,7 +84,9 @@ def solve(
     # On the scale that float32 holds, and neither retried nor unpenalized.
     ordinary = request.fresh.any() & (request.lam > 0).all() & (((member.scale != 1) & (member.scale > 0)).sum() > 1)
 
-    def expand(curvature: Array, shared: _Shared | None, fit: Array, rough: Array) -> tuple[Hessian, Array, _Shared | None]:
+    def expand(
+        curvature: Array, shared: _Shared | None, fit: Array, rough: Array
+    ) -> tuple[Hessian, Array, _Shared | None]:
         if fixed is not None:
             return Matrix(fixed, jnp.ones_like(request.lam)), curvature, None
         assert isinstance(view, Rows)
@@ -157,7 +166,9 @@ def _marching(view: View, terms: Terms, d: Array, move: Array, small: Array) -> 
     return lax.cond(suspect.any(), lambda: suspect & long(view.change(jnp.where(terms.free, d, 0))), lambda: suspect)
 
 
-def _search(view: View, terms: Terms, s: Solution, end: Array, move: Array, ceiling: Array, exact: bool) -> tuple[Array, Array, Array]:
+def _search(
+    view: View, terms: Terms, s: Solution, end: Array, move: Array, ceiling: Array, exact: bool
+) -> tuple[Array, Array, Array]:
     """Shorten the step to `end` until the objective is at most `ceiling`. Returns b, eta and the loss."""
     if exact:
         return end, s.eta + move, view.loss(s.eta + move)

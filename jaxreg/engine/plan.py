@@ -46,8 +46,21 @@ class Shape(NamedTuple):
     partition: bool
     """Each row is held out by one fold and trains all others."""
     quadratic: bool
+    lasso: bool
+    """The penalty has neither groups nor a ridge part."""
     solver: str
     on_cpu: bool
+    """On one CPU device."""
+    sharded: bool
+    """The rows of X are spread over devices."""
+
+
+def is_sharded(X: object) -> bool:
+    """Whether JAX's partitioner will spread a computation on X over several devices."""
+    if not isinstance(X, jax.Array):
+        return False
+    mesh = jax.typeof(X).sharding.mesh
+    return mesh.size > 1 and not mesh.manual_axes
 
 
 def platform(X: object) -> str:
@@ -63,11 +76,24 @@ def bucket(size: int) -> int:
     return -(-size // step) * step
 
 
+def _may_walk(shape: Shape) -> bool:
+    return shape.quadratic and shape.lasso and shape.on_cpu and shape.solver == "auto"
+
+
+def walk_slots(shape: Shape) -> int:
+    """The largest support of `engine.walk`, or 0 where a pass over X for each feature that enters is too dear."""
+    cheap = uses_gram(shape) or shape.n * shape.p <= 2**19 >= shape.members * shape.p * 8
+    return min(shape.n, shape.p, 256) if _may_walk(shape) and cheap else 0
+
+
 def uses_gram(shape: Shape) -> bool:
     """Whether a Gram matrix for each member costs less than the passes over the rows that it saves."""
+    if shape.sharded and shape.members > 1:  # Picking out a fold's rows would move them between devices.
+        return False
     passes = 300 + 12 * shape.lambdas * shape.members
     fits_memory = shape.members * shape.p <= max(shape.n, 2**18 // shape.p)
-    return shape.quadratic and shape.partition and shape.p <= min(shape.n, passes) and fits_memory
+    narrow = shape.p <= min(shape.n, passes) or (_may_walk(shape) and shape.p <= min(4 * shape.n, 512))
+    return shape.quadratic and shape.partition and narrow and fits_memory
 
 
 def teams(shape: Shape) -> int:
@@ -102,7 +128,11 @@ def ladder(shape: Shape) -> list[Plan]:
         if inverse and capacity <= 128 and shape.solver == "auto":
             patience = 0
         batch = 1 if shape.on_cpu else min(shape.members, 16)
-        plans.append(Plan(capacity, min(WINDOW, shape.lambdas), coordinate, matrix, inverse, patience, batch, len(capacities) == 1))
+        plans.append(
+            Plan(
+                capacity, min(WINDOW, shape.lambdas), coordinate, matrix, inverse, patience, batch, len(capacities) == 1
+            )
+        )
     if gram and plans[0].alone and plans[0].coordinate:  # Nothing happens between windows, so use few.
         return [plans[0]._replace(window=min(112, shape.lambdas))]
     return plans

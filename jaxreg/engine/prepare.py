@@ -26,6 +26,11 @@ class Settings(NamedTuple):
     """The coefficients of every member are wanted."""
     teams: int
 
+    @property
+    def predicts_later(self) -> bool:
+        """The engine cannot predict the held-out rows, so it must keep all coefficients."""
+        return plan.uses_gram(self.shape) or plan.walk_slots(self.shape) > 0
+
 
 @jax.jit
 def block_products(X: Array, y: Array, weights: Array, blocks: Array | None) -> Products:
@@ -61,7 +66,9 @@ def _null_intercept(data: Data, weights: Array) -> Array:
         move = jnp.clip(divide((weights * slope).sum(), (weights * curvature).sum()), -1, 1)
         return intercept - move, jnp.abs(move), count + 1
 
-    return lax.while_loop(lambda c: (c[1] > eps**0.6) & (c[2] < 1000), step, (start, jnp.ones_like(start), 0))[0]
+    return lax.while_loop(
+        lambda c: (c[1] > eps**0.6) & (c[2] < 1000), step, (start, jnp.ones_like(start), jnp.int32(0))
+    )[0]
 
 
 def null_derivatives(data: Data, weights: Array, intercept: Array) -> tuple[Array, Array, Array]:
@@ -73,8 +80,8 @@ def null_derivatives(data: Data, weights: Array, intercept: Array) -> tuple[Arra
 
 def _member(
     settings: Settings, data: Data, warm: Array | None, fold: Folds | None, square: Array, products: Products | None
-) -> tuple[Member, Array]:
-    """One member, and the strength of each feature under its null model at lambda = 1."""
+) -> tuple[Member, Array, Array]:
+    """One member, its first `b`, and the strength of each feature under its null model at lambda = 1."""
     train, test = (None, None) if fold is None else fold
     p, eps = settings.shape.p, jnp.finfo(data.y.dtype).eps
     weights, ones = data.weights_of(train), jnp.arange(p) == p - 1
@@ -98,18 +105,20 @@ def _member(
     if warm is not None:
         start = divide(warm, scale) + ones * (warm * mean).sum()
     gradient = jnp.where(null > floor, (gradient - mean * slope.sum()) * scale, 0)
-    member = Member(train, test if products is None else None, mean, scale, products, unit, intercept, null, floor, start)
-    return member, data.terms.strength(gradient[:, None])[:, 0]
+    member = Member(
+        train, None if settings.predicts_later else test, mean, scale, products, unit, intercept, null, floor
+    )
+    return member, start, data.terms.strength(gradient[:, None])[:, 0]
 
 
-def _first_window(first: plan.Plan, data: Data, member: Member, strength: Array) -> Window:
+def _first_window(first: plan.Plan, data: Data, member: Member, start: Array, strength: Array) -> Window:
     p, top = len(strength), strength.max()
     priority, need = jnp.zeros(p, jnp.float32), jnp.int32(p)
     if not first.alone:
-        priority, need = working_set.rank(data.terms, member.scale > 0, member.start != 0, divide(strength, top))
+        priority, need = working_set.rank(data.terms, member.scale > 0, start != 0, divide(strength, top))
     index, b = jnp.full(first.capacity, p, jnp.int32), jnp.zeros((first.capacity, first.window), top.dtype)
     no = jnp.array(False)
-    return Window(jnp.int32(0), need, priority, index, b, no, top, no, no, no, blank_tally(first.window, b))
+    return Window(jnp.int32(0), need, priority, index, b, no, start, top, no, no, no, blank_tally(first.window, b))
 
 
 def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
@@ -117,7 +126,9 @@ def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
     empty = partial(jnp.empty, dtype=members.mean.dtype)
     count, p = settings.shape.lambdas, settings.shape.p
     held_out = None if members.test is None else empty((size, count, members.test.shape[1]))
-    return Fits(empty((size if settings.keep else 1, count, p)), empty((size, count, 4)), held_out)
+    return Fits(
+        empty((size if settings.keep or settings.predicts_later else 1, count, p)), empty((size, count, 4)), held_out
+    )
 
 
 def prepare(
@@ -134,8 +145,8 @@ def prepare(
         square = jnp.diagonal(products.XX, axis1=1, axis2=2)
     else:
         square = squares(None)[None] if folds is None else lax.map(squares, folds.train)
-    members, strength = jax.vmap(partial(_member, settings, data))(warm, folds, square, products)
-    windows = jax.vmap(partial(_first_window, first, data))(members, strength)
+    members, start, strength = jax.vmap(partial(_member, settings, data))(warm, folds, square, products)
+    windows = jax.vmap(partial(_first_window, first, data))(members, start, strength)
 
     size = -(-shape.members // (settings.teams * first.batch)) * first.batch
     teams = []

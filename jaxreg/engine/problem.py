@@ -5,9 +5,9 @@ A *member* is one weighting of the rows: all of them (member 0), or the training
 
 from typing import NamedTuple
 
-from jax import Array
+import jax.numpy as jnp
 
-from jaxreg._arrays import divide
+from jaxreg._arrays import Array, divide
 from jaxreg.engine.columns import Columns
 from jaxreg.families import Family
 from jaxreg.penalties.terms import Terms
@@ -26,7 +26,7 @@ class Data(NamedTuple):
 
     family: Family
     terms: Terms
-    X: Array | None
+    X: Array
     """(p, n): a row for each column, shifted so that its mean is small beside its spread.
 
     The last carries the intercept: an unpenalized feature of ones, or of zeros if there is none. It is
@@ -69,9 +69,10 @@ class Member(NamedTuple):
     """The loss of the null model."""
     floor: Array
     """A difference in the objective that rounding alone can make."""
-    start: Array
-    """(p,), the first `b`."""
+
+    def explained(self, loss: Array) -> Array:
+        """The share of the null model's deviance that a fit with this loss explains."""
+        return jnp.where(self.null > self.floor, 1 - loss / self.null, 0)
 
     def columns(self, data: Data) -> Columns:
-        assert data.X is not None
         return Columns(data.X, self.mean[:, None], self.scale[:, None])

@@ -48,22 +48,22 @@ def _record(fits: Fits, places: Array, position: Array, block: Block) -> Fits:
     rows = jnp.where(ahead >= 0, position[:, None] + ahead, fits.report.shape[1])
     coef = jax.vmap(lambda index, coef: jnp.zeros((len(slots), fits.coef.shape[2]), coef.dtype).at[:, index].set(coef))
 
-    def write(store: Array, where: Array, values: Array) -> Array:
+    def write(store: Array, where: Array, values: Any) -> Array:
         return store.at[where[:, None], rows].set(values, mode="drop")
 
     return Fits(
-        write(fits.coef, places, coef(block.index, block.coef)),
+        write(fits.coef, places, coef(block.features, block.coef)),
         write(fits.report, places, block.report),
         None if fits.held_out is None else write(fits.held_out, places, block.held_out),
     )
 
 
-def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array) -> Team:
+def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array | int) -> Team:
     """Stop early once `budget` solver steps, roughly, are spent. The team's size is a multiple of the batch."""
     each, dtype = partial(_each, batch=plan.batch), data.y.dtype
 
     def can_go(numbers: Array, windows: Window) -> Array:
-        unfinished = (windows.position < goal.count) & (numbers < len(members.mean))
+        unfinished = (windows.position < goal.size) & (numbers < len(members.mean))
         return unfinished.any() & ~(unfinished & (windows.need > plan.capacity)).any()
 
     def batch(number: Array, carry: tuple[Team, Array]) -> tuple[Team, Array]:
@@ -84,9 +84,13 @@ def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, b
 
         memory = each(lambda stalled: Memory.blank(plan, stalled, dtype))(windows.stalled)
         windows, _, fits, spent = lax.while_loop(
-            lambda carry: can_go(numbers, carry[0]) & (carry[3] < budget), one_round, (windows, memory, team.fits, spent)
+            lambda carry: can_go(numbers, carry[0]) & (carry[3] < budget),
+            one_round,
+            (windows, memory, team.fits, spent),
         )
-        windows = jax.tree.map(lambda a, new: lax.dynamic_update_slice_in_dim(a, new, places[0], 0), team.windows, windows)
+        windows = jax.tree.map(
+            lambda a, new: lax.dynamic_update_slice_in_dim(a, new, places[0], 0), team.windows, windows
+        )
         return Team(team.numbers, windows, fits), spent
 
     return lax.fori_loop(jnp.int32(0), jnp.int32(len(team.numbers) // plan.batch), batch, (team, jnp.int32(0)))[0]
@@ -94,6 +98,6 @@ def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, b
 
 def widen(windows: Window, capacity: int) -> Window:
     """Make room in the working sets."""
-    more, p = capacity - windows.index.shape[1], windows.priority.shape[1]
-    index = jnp.pad(windows.index, ((0, 0), (0, more)), constant_values=p)
-    return windows._replace(index=index, b=jnp.pad(windows.b, ((0, 0), (0, more), (0, 0))))
+    more, p = capacity - windows.features.shape[1], windows.priority.shape[1]
+    index = jnp.pad(windows.features, ((0, 0), (0, more)), constant_values=p)
+    return windows._replace(features=index, b=jnp.pad(windows.b, ((0, 0), (0, more), (0, 0))))

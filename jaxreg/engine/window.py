@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
+from jaxreg._arrays import Array
 from jaxreg.engine import certificate, newton, working_set
 from jaxreg.engine.linalg import inner, total
 from jaxreg.engine.plan import Plan
@@ -22,7 +22,7 @@ STRIKES = 4
 class Goal(NamedTuple):
     lambdas: Array
     """Descending."""
-    count: Array
+    size: Array
     """How many of them to solve."""
     tol: Array
     max_iter: Array
@@ -47,9 +47,10 @@ class Window(NamedTuple):
     need: Array
     """The capacity that the next round needs."""
     priority: Array  # (p,)
-    index: Array  # (capacity,), the working set of the last round
+    features: Array  # (capacity,), the working set of the last round
     b: Array  # (capacity, window)
     started: Array
+    start: Array  # (p,), what stands for `b` until then
     top: Array
     """The smallest lambda at which the last round's gradient would hold every block at zero."""
     stalled: Array
@@ -64,7 +65,7 @@ class Block(NamedTuple):
     """The fits of a round, on the scale of X. The last `done` are final."""
 
     done: Array
-    index: Array
+    features: Array
     coef: Array  # (window, capacity)
     report: Array  # (window, 4): intercept, gap, steps, deviance ratio
     held_out: Array | None  # (window, m), the linear predictor
@@ -83,24 +84,28 @@ def advance(
 
     def lambdas_from(position: Array) -> tuple[Array, Array]:
         """Small lambdas are the costly ones, so the window that is not full comes first, padded at its front."""
-        places = position - (position - goal.count) % plan.window + slots
-        return goal.lambdas[jnp.minimum(jnp.maximum(places, position), goal.count - 1)], (places >= position) & (places < goal.count)
+        places = position - (position - goal.size) % plan.window + slots
+        return goal.lambdas[jnp.minimum(jnp.maximum(places, position), goal.size - 1)], (places >= position) & (
+            places < goal.size
+        )
 
     lam, wanted = lambdas_from(window.position)
     index = working_set.choose(data.terms, window.priority, plan.capacity)
     b = window.b
     if not plan.alone:
-        source = working_set.places(window.index, index, p)
+        source = working_set.places(window.features, index, p)
         b = b.at[source].get(mode="fill", fill_value=0)
         if memory.inverse is not None and whole is None:
             memory = memory._replace(inverse=memory.inverse.moved(source))
-    b = jnp.where(window.started, b, member.start[index, None])
+    b = jnp.where(window.started, b, window.start[index, None])
     view = restrict(data, member, index) if whole is None else whole
     unit_terms = data.terms.take(index)
     terms = unit_terms.at(lam, member.unit)
 
     fresh = tally.objective == jnp.inf
-    request = newton.Request(lam, goal.tol * 0.8 * 0.2**tally.strikes, goal.max_iter, wanted, fresh, fresh | window.wary & window.lacked)
+    request = newton.Request(
+        lam, goal.tol * 0.8 * 0.2**tally.strikes, goal.max_iter, wanted, fresh, fresh | window.wary & window.lacked
+    )
     start = _start(view, member, terms, index == p - 1, jnp.where(fresh & (lam == 0), 0, b), tally)
     s, memory = newton.solve(plan, view, member, terms, request, start, unit_terms.l2 * (lam == 0), memory)
 
@@ -144,12 +149,24 @@ def advance(
         priority, need = working_set.rank(data.terms, member.scale > 0, support, strength)
         need = jnp.where(following[-1] == 0, p, need)
     wary = window.wary | lacked & ~over & ~fresh.any()
-    window = Window(window.position + done, need, priority, index, b, jnp.array(True), top, memory.stalled, lacked, wary, tally)
+    window = Window(
+        window.position + done,
+        need,
+        priority,
+        index,
+        b,
+        jnp.array(True),
+        window.start,
+        top,
+        memory.stalled,
+        lacked,
+        wary,
+        tally,
+    )
 
     coef = s.b * member.scale[index, None]
     intercept = inner(jnp.where(index == p - 1, 1, -member.mean[index])[:, None], coef)
-    explained = jnp.where(member.null > member.floor, 1 - s.loss / member.null, 0)
-    report = jnp.stack([intercept, gap, s.steps.astype(gap.dtype), explained], 1)
+    report = jnp.stack([intercept, gap, s.steps.astype(gap.dtype), member.explained(s.loss)], 1)
     held_out = None if member.test is None else s.eta[member.test].T
     return window, memory, Block(done, index, coef.T, report, held_out)
 

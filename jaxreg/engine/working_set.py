@@ -9,10 +9,7 @@ from jaxreg.penalties.terms import Terms
 
 def choose(terms: Terms, priority: Array, capacity: int) -> Array:
     """The `capacity` features of highest priority, each group's together."""
-    if capacity == len(priority):
-        index = jnp.arange(capacity, dtype=jnp.int32)
-    else:
-        index = lax.top_k(priority, capacity)[1]
+    index = jnp.arange(capacity, dtype=jnp.int32) if capacity == len(priority) else lax.top_k(priority, capacity)[1]
     return index if terms.group is None else lax.sort((terms.group[index], index), num_keys=1)[1]
 
 

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import Checks, numbers
-from jaxreg.engine.plan import bucket
+from jaxreg._devices import partitioned
+from jaxreg.engine.plan import bucket, is_sharded
 from jaxreg.engine.prepare import block_products
 from jaxreg.engine.problem import Products
 
@@ -19,11 +20,15 @@ TILE = 2**16
 
 
 def read(X: Any) -> tuple[Array, tuple[Any, ...] | None]:
-    """X as an array, and the names of its columns if it has any. Only on an accelerator does it stay with JAX."""
+    """X as an array, and its columns' names if it has any. It stays with JAX on an accelerator, or if sharded."""
     if hasattr(X, "nnz"):
         raise TypeError("X is sparse, which is not supported: pass X.toarray()")
     names = tuple(X.columns) if hasattr(X, "columns") else None
-    if not isinstance(X, jax.Array) or isinstance(X, jax.core.Tracer) or all(d.platform == "cpu" for d in X.devices()):
+    if is_sharded(X):
+        X = partitioned(X)
+    elif (
+        not isinstance(X, jax.Array) or isinstance(X, jax.core.Tracer) or all(d.platform == "cpu" for d in X.devices())
+    ):
         X = numbers("X", X)
     if X.ndim != 2 or not X.shape[1]:
         raise ValueError(f"X must be (rows, columns), with a column at least, but has shape {X.shape}")
@@ -49,7 +54,9 @@ def _require_squares(squares: Array, X: Array, checks: Checks) -> None:
         raise ValueError(f"X or y is too large to square in {squares.dtype}: rescale it")
 
 
-def columns(X: Array, origin: Array, shape: tuple[int, int], intercept: bool, dtype: DTypeLike, checks: Checks) -> Array:
+def columns(
+    X: Array, origin: Array, shape: tuple[int, int], intercept: bool, dtype: DTypeLike, checks: Checks
+) -> Array:
     """The engine's own copy: `X - origin`, transposed, in the corner of zeros, with the intercept's column last."""
     n, p = X.shape
     if isinstance(X, jax.Array):
@@ -80,7 +87,8 @@ def cross_products(
         Z = columns(X, origin, (size, bucket(n + 1)), intercept, y.dtype, checks)
         return block_products(Z, y, weights, blocks)
     # BLAS has a product for half of a symmetric matrix, and needs no copy of X.
-    sums, root, origin = [], np.sqrt(weights)[:, None], origin.astype(np.float64)
+    sums: list[np.ndarray] = []
+    root, origin = np.sqrt(weights)[:, None], origin.astype(np.float64)
     with np.errstate(all="ignore"):
         for block in [None] if blocks is None else blocks:
             rows = None if block is None else block[block < n]
@@ -96,6 +104,11 @@ def cross_products(
                 sums.append(Z.T @ Z + sums.pop() if first else Z.T @ Z)
     full = np.zeros((len(sums), size + 1, size), y.dtype)
     for own, products in zip(full, sums, strict=True):
-        own[:p, :p], own[-2:, :p], own[:p, -1], own[-2:, -1] = products[:p, :p], products[p:, :p], products[:p, p], products[p:, p]
+        own[:p, :p], own[-2:, :p], own[:p, -1], own[-2:, -1] = (
+            products[:p, :p],
+            products[p:, :p],
+            products[:p, p],
+            products[p:, p],
+        )
     _require_squares(np.array([products.trace() for products in sums]), X, checks)
     return Products(full[:, :-1], full[:, -1], np.array([products[-1, -1] for products in sums]))

@@ -5,7 +5,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxreg._arrays import Array, namespace
+from jaxreg._arrays import Array, is_traced, namespace
+from jaxreg._devices import on_host
 from jaxreg.engine.implicit import frozen
 from jaxreg.engine.plan import bucket
 from jaxreg.engine.problem import Data, Folds, Products
@@ -39,7 +40,8 @@ class Encoding:
             if task.intercept:
                 self.y_origin = design.typical(frozen(y), weights)
                 y = y - self.y_origin
-        self.origin = task.real(design.typical(frozen(task.X), weights)) if task.intercept else np.zeros(task.p)
+        origin = design.typical(frozen(task.X), weights) if task.intercept else np.zeros(task.p)
+        self.origin = task.real(origin if is_traced(origin) else on_host(origin))
 
         def pad(a: Array) -> Array:
             return extended(a, self.p, self.dtype) if a.ndim == 2 else np.r_[a, task.p : self.p].astype(a.dtype)

@@ -37,6 +37,7 @@ def shuffled(seed: Any, n: int, strata: Array | None, stream: int = 1) -> Array:
     """
     if isinstance(seed, jax.Array) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):
         seed = jax.random.bits(seed, dtype=jnp.uint32)
+    word: Array
     if isinstance(seed, jax.core.Tracer):
         word = jnp.asarray(seed).astype(jnp.uint32)[None]
     else:
@@ -69,14 +70,18 @@ def _indices(fold: int, part: str, rows: Any, n: int) -> np.ndarray:
 
 
 def _listed(pairs: Sequence[Any], names: Sequence[Any], n: int) -> Splits:
-    train = np.stack([np.bincount(_indices(k, "training", pair[0], n), minlength=n).astype(np.int16) for k, pair in enumerate(pairs)])
+    train = np.stack(
+        [np.bincount(_indices(k, "training", pair[0], n), minlength=n).astype(np.int16) for k, pair in enumerate(pairs)]
+    )
     tests = [_indices(k, "test", pair[1], n) for k, pair in enumerate(pairs)]
     sizes = np.array([len(rows) for rows in tests])
     test = np.full((len(tests), sizes.max()), n)
     test[np.arange(sizes.max()) < sizes[:, None]] = np.concatenate(tests)
     once = np.array_equal(np.sort(np.concatenate(tests)), np.arange(n))
     partition = once and (train.sum(1) + sizes == n).all() and train.max() == 1
-    return Splits(train, test, sizes, names, bool(partition and not any(train[k, rows].any() for k, rows in enumerate(tests))))
+    return Splits(
+        train, test, sizes, names, bool(partition and not any(train[k, rows].any() for k, rows in enumerate(tests)))
+    )
 
 
 def read(folds: Any, seed: Any, X: Any, y: Any, n: int, strata: Array | None) -> Splits:
@@ -88,7 +93,9 @@ def read(folds: Any, seed: Any, X: Any, y: Any, n: int, strata: Array | None) ->
     if isinstance(folds, Integral | float | str | None):
         return _dealt(whole("folds", folds, 2), seed, n, strata)
     if hasattr(folds, "split"):
-        folds = folds.split(np.empty((n, 0)) if isinstance(X, jax.Array) else X, None if isinstance(y, jax.core.Tracer) else y)
+        folds = folds.split(
+            np.empty((n, 0)) if isinstance(X, jax.Array) else X, None if isinstance(y, jax.core.Tracer) else y
+        )
     if not hasattr(folds, "shape"):
         folds = list(folds)
         if folds and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in folds):

@@ -32,8 +32,8 @@ def read(y: Any, n: int, family: Family, checks: Checks) -> tuple[Array, Classes
         low, high = values.min(), values.max()
         proportions = (low >= 0) & (high <= 1)
         checks.require(proportions | ((values == low) | (values == high)).all(), "")
-        labels = jnp.where(proportions, jnp.array([0, 1], values.dtype), jnp.stack([low, high]))
-        return jnp.where(proportions, values, values == high), Classes(labels)
+        pair = jnp.where(proportions, jnp.array([0, 1], values.dtype), jnp.stack([low, high]))
+        return jnp.where(proportions, values, values == high), Classes(pair)
 
     labels, codes = labelled("y", y, n, "row")
     labels = np.array(labels.tolist())  # Numbers that were held as objects become numbers.

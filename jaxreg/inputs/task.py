@@ -1,6 +1,7 @@
 """The arguments that all fitting calls share, checked and in one place."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -35,13 +36,17 @@ class Placement:
         """`X` is `given` as an array."""
         traced = any(isinstance(a, jax.core.Tracer) for a in arrays)
         floats = [a.dtype for a in arrays if jnp.issubdtype(a.dtype, jnp.floating)]
-        if jnp.issubdtype(X.dtype, jnp.floating) and X.dtype.itemsize < 8 and (X.dtype == np.float32 or isinstance(given, jax.Array)):
+        if (
+            jnp.issubdtype(X.dtype, jnp.floating)
+            and X.dtype.itemsize < 8
+            and (X.dtype == np.float32 or isinstance(given, jax.Array))
+        ):
             single = True
         elif arrays:
             single = np.float64 not in floats and not jax.config.jax_enable_x64
         else:
             single = False
-        device = None if traced or not arrays else min(arrays[0].devices(), key=lambda d: d.id)
+        device = None if traced or not arrays else min(arrays[0].sharding.addressable_devices, key=attrgetter("id"))
         return cls(np.dtype(np.float32 if single else np.float64), traced, bool(arrays), device)
 
     def deliver[T](self, result: T) -> T:
@@ -86,7 +91,9 @@ class Task:
         self.n, self.p = n, p = self.X.shape
         if n < 1:
             raise ValueError("X has no rows")
-        others = jax.tree.leaves((y, weights, offset, penalty, tol, extras), is_leaf=lambda a: isinstance(a, list) and len(a) > 1000)
+        others = jax.tree.leaves(
+            (y, weights, offset, penalty, tol, extras), is_leaf=lambda a: isinstance(a, list) and len(a) > 1000
+        )
         self.arguments = [a for a in (X, *others) if isinstance(a, jax.Array)]
         """Those that are JAX arrays."""
         self.placement = Placement.of(self.X, X, self.arguments)

@@ -38,7 +38,9 @@ class Penalty(ABC):
             factors = namespace(*values).asarray(values)
         factors = numbers("factors", factors)
         if factors.shape not in ((), (len(names),)):
-            raise ValueError(f"factors must have one number for each of the {len(names)} {kind}s, but has shape {factors.shape}")
+            raise ValueError(
+                f"factors must have one number for each of the {len(names)} {kind}s, but has shape {factors.shape}"
+            )
         checks.within("factors", factors, 0, axes=(kind,))
         return factors * np.ones(len(names))
 

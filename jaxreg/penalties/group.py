@@ -27,7 +27,9 @@ class GroupLasso(Penalty):
 
     def __post_init__(self) -> None:
         if isinstance(self.groups, jax.core.Tracer):
-            raise TypeError("groups cannot be traced: make the GroupLasso outside the transformed function, and pass it in")
+            raise TypeError(
+                "groups cannot be traced: make the GroupLasso outside the transformed function, and pass it in"
+            )
         if self.groups is not None and not isinstance(self.groups, tuple):  # Structure must be hashable.
             object.__setattr__(self, "groups", tuple(np.atleast_1d(self.groups).tolist()))
 

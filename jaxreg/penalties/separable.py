@@ -20,7 +20,7 @@ class L1(Penalty):
     factors: Any = None
 
     def terms(self, names: Sequence[Any], checks: Checks) -> Terms:
-        return Terms(*mixed(1, self.block_factors(names, checks), checks))
+        return Terms(*mixed(1, self.block_factors(names, checks), checks), lasso=True)
 
 
 @pytree

@@ -5,9 +5,8 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
-from jax import Array
 
-from jaxreg._arrays import divide, pytree, static
+from jaxreg._arrays import Array, divide, pytree, static
 
 
 @pytree
@@ -25,9 +24,11 @@ class Terms:
     """(features,) numbers below the count of features, or None where each feature is its own block."""
     width: int = static(default=1)
     """No block has more features."""
+    lasso: bool = static(default=False)
+    """It is known before any value is that there are neither groups nor a ridge part."""
 
     lam: Array | None = None
-    """(2, fits), the factors on `sparse` and `ridge`. They are kept apart because the products are cheaper to compute than to load."""
+    """(2, fits), the factors on `sparse` and `ridge`. The products are cheaper to compute than to load."""
 
     @property
     def l1(self) -> Array:

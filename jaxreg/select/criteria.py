@@ -41,7 +41,16 @@ class Selection:
         return summary.of_selection(self)
 
 
-def _read(X: Any, y: Any, extra: Any, *, lambdas: Any = None, n_lambdas: int = 100, lambda_min_ratio: Any = None, **common: Any) -> tuple[Task, Grid]:
+def _read(
+    X: Any,
+    y: Any,
+    extra: Any,
+    *,
+    lambdas: Any = None,
+    n_lambdas: int = 100,
+    lambda_min_ratio: Any = None,
+    **common: Any,
+) -> tuple[Task, Grid]:
     task = Task(X, y, (lambdas, lambda_min_ratio, extra), **common)
     return task, Grid(task, lambdas, n_lambdas, lambda_min_ratio)
 
@@ -62,7 +71,9 @@ def leave_one_out(X: Any, y: Any, *, metric: Any = "deviance", rule: str = "min"
     task, grid = _read(X, y, None, **options)
     task.checks.require((task.weights > 0).sum() > 1, "leaving a row out needs two rows that have weight")
     with precision(task):
-        score = Metric(metric, task, Splits(None, np.arange(task.n)[:, None], np.ones(task.n, int), range(task.n), True))
+        score = Metric(
+            metric, task, Splits(None, np.arange(task.n)[:, None], np.ones(task.n, int), range(task.n), True)
+        )
         path = _sharp_path(task, grid)
         scores = score(Influence(task, path).left_out().T[..., None])
         done = namespace(path.converged).broadcast_to(path.converged, scores.scores.shape)
@@ -78,8 +89,14 @@ def mean_deviance(task: Task, eta: Array) -> Array:
 def estimate_noise(task: Task) -> Array:
     """The residual variance of least squares or, with under 10 rows to spare, of the cross-validated lasso."""
     n = (task.weights > 0).sum()
-    options: dict[str, Any] = dict(weights=task.weights, offset=task.offset, intercept=task.intercept, progress=task.progress)
-    X = task.X if isinstance(task.X, np.ndarray) and not task.placement.traced else jnp.asarray(task.X, task.placement.dtype)
+    options: dict[str, Any] = dict(
+        weights=task.weights, offset=task.offset, intercept=task.intercept, progress=task.progress
+    )
+    X = (
+        task.X
+        if isinstance(task.X, np.ndarray) and not task.placement.traced
+        else jnp.asarray(task.X, task.placement.dtype)
+    )
     tall = (n if isinstance(n, np.integer) else task.n) - task.p > 10
     lam = np.zeros(()) if tall else cross_validate(X, task.y, folds=min(10, task.n), **options).lambda_min
     lasso, grid = _read(X, task.y, None, lambdas=lam[None], **options)
@@ -96,7 +113,9 @@ def _log_models(task: Task, path: Path) -> Array:
     return xp.asarray(gammaln(blocks + 1) - gammaln(used + 1) - gammaln(blocks - used + 1))
 
 
-def information_criterion(X: Any, y: Any, criterion: str = "bic", *, gamma: Any = 1.0, noise_variance: Any = None, **options: Any) -> Selection:
+def information_criterion(
+    X: Any, y: Any, criterion: str = "bic", *, gamma: Any = 1.0, noise_variance: Any = None, **options: Any
+) -> Selection:
     """Choose lambda by "aic", "bic", "ebic" or "gcv". The other options are those of `fit_path`.
 
     With D the deviance, over `noise_variance` for a Gaussian, they are D + 2 df, D + df log(n), that plus
@@ -119,9 +138,13 @@ def information_criterion(X: Any, y: Any, criterion: str = "bic", *, gamma: Any 
         else:
             if task.family.quadratic:
                 noise_variance = estimate_noise(task) if noise_variance is None else noise_variance
-                deviance = deviance / xp.maximum(noise_variance, np.finfo(df.dtype).eps * deviance.max() + np.finfo(df.dtype).tiny)
+                deviance = deviance / xp.maximum(
+                    noise_variance, np.finfo(df.dtype).eps * deviance.max() + np.finfo(df.dtype).tiny
+                )
             values = n * deviance + df * (2 if criterion == "aic" else xp.log(n))
             if criterion == "ebic":
                 values += 2 * gamma * _log_models(task, path)
         best, values = path[xp.argmin(values)], values.astype(df.dtype)
-        return task.placement.deliver(Selection(grid.restored(values), grid.restored(df), noise_variance, grid.restored(path), best, criterion))
+        return task.placement.deliver(
+            Selection(grid.restored(values), grid.restored(df), noise_variance, grid.restored(path), best, criterion)
+        )

@@ -29,9 +29,13 @@ class Influence:
         if not is_traced(terms):
             kernel = task.p > task.n and bool(terms.smooth.all() and not terms.free.all())
             if kernel or not is_traced(coef):
-                size = 1 + int(terms.free.sum() if kernel else ((coef != 0) | terms.smooth.T).sum(1).max() + terms.width)
+                size = 1 + int(
+                    terms.free.sum() if kernel else ((coef != 0) | terms.smooth.T).sum(1).max() + terms.width
+                )
         if max(size, task.n * kernel) > LARGEST:
-            raise ValueError(f"this needs the Hessian of {max(size, task.n * kernel)} features, and the limit is {LARGEST}")
+            raise ValueError(
+                f"this needs the Hessian of {max(size, task.n * kernel)} features, and the limit is {LARGEST}"
+            )
         capacity = min(max(32, 1 << (size - 1).bit_length()), encoding.p)
         self.method = Method(encoding.scaling, capacity, kernel, None)
 

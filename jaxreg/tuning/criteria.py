@@ -62,7 +62,10 @@ def of_influence(X: Any, y: Any, options: dict[str, Any], noise_variance: Array 
         def at(softness: float) -> Array:
             if noise_variance is None:
                 return mean_deviance(task, influence.left_out(softness))
-            return mean_deviance(task, influence.eta) + 2 * noise_variance * influence.df(softness) / (task.weights > 0).sum()
+            return (
+                mean_deviance(task, influence.eta)
+                + 2 * noise_variance * influence.df(softness) / (task.weights > 0).sum()
+            )
 
         smooth = at(SOFTNESS) if isinstance(path.coef, jax.core.Tracer) else 0
         return frozen(at(0) - smooth) + smooth

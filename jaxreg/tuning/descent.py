@@ -89,7 +89,14 @@ class _Guard:
 
 
 def _descend(
-    criterion: criteria.Criterion, space: Space, state: Any, optimizer: Any, guard: _Guard | None, steps: int, patience: int, show: Callable[[int], None]
+    criterion: criteria.Criterion,
+    space: Space,
+    state: Any,
+    optimizer: Any,
+    guard: _Guard | None,
+    steps: int,
+    patience: int,
+    show: Callable[[int], None],
 ) -> tuple[list[tuple[Any, ...]], int]:
     """Each step's lambda, penalty, score, guard score and fit, and the number of the best step."""
 
@@ -106,7 +113,8 @@ def _descend(
         move, memory = optimizer.update(gradient, memory, point, **extras)
         return optax.apply_updates(point, move), memory
 
-    point, memory, seen = space.start, optimizer.init(space.start), []
+    seen: list[tuple[Any, ...]] = []
+    point, memory = space.start, optimizer.init(space.start)
     best, gained, lowest = 0, 0, np.inf
     for step in range(steps + 1):
         (score, (lam, penalty, path, state)), gradient = jax.value_and_grad(objective, has_aux=True)(point, state)
@@ -163,7 +171,11 @@ def tune(
     over = [choice("over", name, NAMES) for name in ([over] if isinstance(over, str) else over)]
     if not over:
         raise ValueError(f"over must name at least one of {', '.join(map(repr, NAMES))}")
-    name = getattr(criterion, "__name__", "criterion") if callable(criterion) else choice("criterion", criterion, ("cv", "holdout", "loo", "sure"))
+    name = (
+        getattr(criterion, "__name__", "criterion")
+        if callable(criterion)
+        else choice("criterion", criterion, ("cv", "holdout", "loo", "sure"))
+    )
     if "l1_ratio" in over:
         start: Any = common.get("penalty", ElasticNet())
         if not hasattr(start, "l1_ratio"):
@@ -178,7 +190,9 @@ def tune(
     steps, patience = whole("max_steps", max_steps, 0), whole("patience", patience, 1)
 
     with precision(task), progress_bar(task.progress, steps, "steps") as show:
-        options: dict[str, Any] = {key: value for key, value in common.items() if key != "penalty"} | dict(progress=False)
+        options: dict[str, Any] = {key: value for key, value in common.items() if key != "penalty"} | dict(
+            progress=False
+        )
         guard, judge = 0.2 * ("factors" in over) if guard is None else guard, None
         if guard:
             rows = _share("guard", guard, task, seed, 2)
@@ -187,7 +201,11 @@ def tune(
             score = criteria.of_fit(X, y, options, criterion)
         elif criterion in ("loo", "sure"):
             if criterion == "sure":
-                noise_variance = estimate_noise(task) if noise_variance is None else task.checks.scalar("noise_variance", noise_variance, 0)
+                noise_variance = (
+                    estimate_noise(task)
+                    if noise_variance is None
+                    else task.checks.scalar("noise_variance", noise_variance, 0)
+                )
             score = criteria.of_influence(X, y, options, noise_variance if criterion == "sure" else None)
         else:
             if criterion == "holdout":
@@ -206,7 +224,9 @@ def tune(
         task.checks.require(lam > 0 or "lam" not in over, "lam must be above 0 to be tuned")
 
         optimizer = optax.with_extra_args_support(optimizer or optax.adam(0.2))
-        seen, best = _descend(score, Space(over, task, jnp.asarray(lam)), state, optimizer, judge, steps, patience, show)
+        seen, best = _descend(
+            score, Space(over, task, jnp.asarray(lam)), state, optimizer, judge, steps, patience, show
+        )
         lams, penalties, values, judged, fits = zip(*jax.device_get(seen), strict=True)
         ratios = np.array([penalty.l1_ratio for penalty in penalties]) if hasattr(task.penalty, "l1_ratio") else None
         history = History(np.array(lams), ratios, np.array(values), np.array(judged) if judge else None)

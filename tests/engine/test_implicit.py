@@ -36,7 +36,11 @@ def assert_matches_differences(function, point, close=1e-5, dtype=np.float64):
         step = 1e-5 * leaf * rng.uniform(-1, 1, leaf.shape) * (leaf.ndim > 0 or leaf != 1)
         up, down = (number([*leaves[:i], leaf + sign * step, *leaves[i + 1 :]], 1e-15) for sign in (1, -1))
         terms = np.asarray(gradient[i], float) * step
-        assert abs(terms.sum() - (up - down) / 2) <= close * np.linalg.norm(terms) + 1e-12, (i, terms.sum(), (up - down) / 2)
+        assert abs(terms.sum() - (up - down) / 2) <= close * np.linalg.norm(terms) + 1e-12, (
+            i,
+            terms.sum(),
+            (up - down) / 2,
+        )
 
 
 @pytest.mark.parametrize(
@@ -100,4 +104,6 @@ def test_copies_of_a_column_and_a_weight_of_zero(x64):
     by_lam, by_weights = jax.grad(prediction, (0, 1))(0.1, weights)
     assert np.isfinite(by_weights).all()
     assert_allclose(by_lam, (prediction(0.1001, weights) - prediction(0.1, weights)) / 1e-4, rtol=1e-3)
-    assert_allclose(by_weights[0], (prediction(0.1, np.r_[1e-4, weights[1:]]) - prediction(0.1, weights)) / 1e-4, rtol=1e-3)
+    assert_allclose(
+        by_weights[0], (prediction(0.1, np.r_[1e-4, weights[1:]]) - prediction(0.1, weights)) / 1e-4, rtol=1e-3
+    )

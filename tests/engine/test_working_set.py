@@ -30,7 +30,8 @@ def test_wide(family, name, solver):
 
 
 @pytest.mark.parametrize(
-    ("family", "name", "p"), [("gaussian", "group lasso", 12), ("poisson", "elastic net", 12), ("binomial", "lasso", 300)]
+    ("family", "name", "p"),
+    [("gaussian", "group lasso", 12), ("poisson", "elastic net", 12), ("binomial", "lasso", 300)],
 )
 def test_the_method_of_an_accelerator(accelerator, family, name, p):
     X, y = simulate(family, p=p)

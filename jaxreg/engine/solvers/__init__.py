@@ -49,7 +49,9 @@ def side_by_side(plan: Plan, model: Model, x: Iterate, memory: Memory) -> tuple[
     return x, Memory(stalled.any(), lipschitz, None)
 
 
-def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, chained: Array, alike: bool) -> tuple[Iterate, Memory]:
+def in_turn(
+    plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, chained: Array, alike: bool
+) -> tuple[Iterate, Memory]:
     """Coordinate descent, one fit after another.
 
     A fit that is `chained` starts from those before it. If all have `alike` quadratics, so does its gradient.
@@ -61,10 +63,14 @@ def in_turn(plan: Plan, model: Model, x: Iterate, memory: Memory, lam: Array, ch
         x = jax.tree.map(lambda a: a[..., k, None], xs)
         last, before = jnp.maximum(k - 1, 0), jnp.maximum(k - 2, 0)
         skip = memory.stalled & plan.inverse
-        factor = jnp.where(skip | ~chained[before], 0, trend_factor(lam[k], lam[last], lam[before])) if plan.patience else 0
+        factor = (
+            jnp.where(skip | ~chained[before], 0, trend_factor(lam[k], lam[last], lam[before])) if plan.patience else 0
+        )
 
         def continued(a: Array) -> Array:
-            return jnp.where(chained[k] & (k > 0), a[:, last, None] + factor * (a[:, last, None] - a[:, before, None]), a[:, k, None])
+            return jnp.where(
+                chained[k] & (k > 0), a[:, last, None] + factor * (a[:, last, None] - a[:, before, None]), a[:, k, None]
+            )
 
         b = continued(xs.b)
         x = x._replace(b=b, gradient=continued(xs.gradient) if alike else x.gradient + own.hessian.times(b - x.b))

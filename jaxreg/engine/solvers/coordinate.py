@@ -34,7 +34,11 @@ def descend(model: Model, x: Iterate, patience: Array) -> Iterate:
                 lambda j, trace: hessian.push(trace, j, step[j - corner]),
                 trace,
             )
-            return first + sizes[first], lax.dynamic_update_slice_in_dim(b, jnp.where(inside, new, old), corner, 0), trace
+            return (
+                first + sizes[first],
+                lax.dynamic_update_slice_in_dim(b, jnp.where(inside, new, old), corner, 0),
+                trace,
+            )
 
         start = jnp.int32(0), x.b, hessian.begin(x.gradient)
         _, b, trace = lax.while_loop(lambda carry: carry[0] < features, block, start)

@@ -31,13 +31,17 @@ class _State(NamedTuple):
     switched: Array
     credit: Array  # what the last step gained, if a group ended it
     blocker: Array  # that group
-    count: Array
+    taken: Array
 
 
-def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inverse | None) -> tuple[Iterate, Inverse | None]:
+def finish(
+    model: Model, x: Iterate, live: Array, patience: int, inverse: Inverse | None
+) -> tuple[Iterate, Inverse | None]:
     """Take at most `patience` steps on the fits that are `live`."""
     eps = jnp.finfo(x.b.dtype).eps
-    model = model._replace(target=jnp.maximum(SHARPER * model.target, jnp.minimum(model.target, 100 * eps * model.objective)))
+    model = model._replace(
+        target=jnp.maximum(SHARPER * model.target, jnp.minimum(model.target, 100 * eps * model.objective))
+    )
     terms = model.terms
     reach = divide(1, terms.total(model.diagonal))
     single = terms.total(jnp.ones_like(x.b)) == 1
@@ -68,14 +72,18 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
         else:
             inverse = s.inverse.on(support, model, b)
             solved = inverse.times(residual)
-        energy, overlap, rest, steepness = sums(residual * solved, s.residual * solved, reach * residual**2, s.direction * residual)
+        energy, overlap, rest, steepness = sums(
+            residual * solved, s.residual * solved, reach * residual**2, s.direction * residual
+        )
         share = jnp.maximum(divide(energy - overlap, s.energy), 0)
         d = jnp.where(share * steepness < energy, share, 0) * s.direction - solved
         switch = ~s.switched & (largest(merit) > 100 * rest)
         d = jnp.where(switch, jnp.where(chosen, landing - b, 0), d)
 
         change = model.hessian.times(d)
-        bend, own_bend, steepness, size = sums(d * change, d * jax.jvp(terms.slope, (b,), (d,))[1], d * residual, model.diagonal * d * d)
+        bend, own_bend, steepness, size = sums(
+            d * change, d * jax.jvp(terms.slope, (b,), (d,))[1], d * residual, model.diagonal * d * d
+        )
         length = s.trust * jnp.where(bend + own_bend > FLAT * eps * size, divide(-steepness, bend + own_bend), jnp.inf)
         inward = jnp.where(terms.smooth, 0, -terms.total(b * d))
         nearness = divide(inward, terms.total(b * b))  # One over the length at which a block passes zero.
@@ -104,10 +112,10 @@ def finish(model: Model, x: Iterate, live: Array, patience: Array, inverse: Inve
             switch,
             jnp.where(blocker.any(0), jnp.maximum(-rise, eps * model.objective), 0),
             blocker,
-            s.count + 1,
+            s.taken + 1,
         )
 
     zeros, none = jnp.zeros_like(x.b), jnp.zeros_like(model.target)
     start = _State(x, live, inverse, zeros, zeros, none, none + 1, none > 0, none, zeros > 0, jnp.int32(0))
-    s = lax.while_loop(lambda s: s.live.any() & (s.count < patience), step, start)
+    s = lax.while_loop(lambda s: s.live.any() & (s.taken < patience), step, start)
     return s.x, s.inverse

@@ -25,7 +25,12 @@ class Inverse(NamedTuple):
 
     @classmethod
     def empty(cls, features: int, dtype: DTypeLike) -> Self:
-        return cls(jnp.zeros((features, features), dtype), jnp.zeros((features, 1), bool), jnp.int32(0), jnp.zeros((features, 1), dtype))
+        return cls(
+            jnp.zeros((features, features), dtype),
+            jnp.zeros((features, 1), bool),
+            jnp.int32(0),
+            jnp.zeros((features, 1), dtype),
+        )
 
     def moved(self, source: Array) -> Self:
         """For a new working set, whose features were at `source` (past the end if they are new)."""
@@ -64,4 +69,4 @@ class Inverse(NamedTuple):
             due = jnp.where(held & support & turned & ~terms.smooth, 2, due)
             anchor = jnp.where(due > 0, b, anchor)
         matrix, held, _ = lax.while_loop(lambda carry: total(carry[2])[0] > 0, pivot, (self.matrix, held, due))
-        return self._make([matrix, held, jnp.where(worn, 0, self.wear), anchor])
+        return type(self)._make([matrix, held, jnp.where(worn, 0, self.wear), anchor])

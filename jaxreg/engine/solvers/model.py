@@ -36,4 +36,4 @@ class Model(NamedTuple):
 
     def fit(self, k: Array) -> Self:
         """The model of one fit."""
-        return self._make([self.hessian.fit(k), self.terms.fit(k), *(a[..., k, None] for a in self[2:])])
+        return type(self)._make([self.hessian.fit(k), self.terms.fit(k), *(a[..., k, None] for a in self[2:])])

@@ -10,7 +10,9 @@ from jaxreg.engine.linalg import inner, sums
 from jaxreg.engine.solvers.model import FLAT, Iterate, Model
 
 
-def minimize(times: Callable[[Array], Array], diagonal: Array, x: Iterate, reach: Array, enough: Array, most: Array) -> Iterate:
+def minimize(
+    times: Callable[[Array], Array], diagonal: Array, x: Iterate, reach: Array, enough: Array, most: Array
+) -> Iterate:
     """Minimize a quadratic over the features that have `reach`, which also preconditions.
 
     It stops where the gradient's squared norm under `reach` is `enough`, or after `most` steps.

@@ -37,11 +37,16 @@ def descend(model: Model, x: Iterate, patience: Array, lipschitz: Array) -> tupl
     kinkless = terms.smooth
 
     def along(s: _State, share: Array) -> Iterate:
-        return Iterate(s.x.b + reach * (share * size) * s.move, s.x.gradient + weight * (share * size) * s.change, s.x.steps)
+        return Iterate(
+            s.x.b + reach * (share * size) * s.move, s.x.gradient + weight * (share * size) * s.change, s.x.steps
+        )
 
     def step(s: _State, live: Array) -> _State:
         live &= s.x.steps < model.limit
-        lean, momentum = jnp.where(live | (s.x.steps >= model.limit) & (s.length < 0.5), s.length - 1, 0), s.momentum * live
+        lean, momentum = (
+            jnp.where(live | (s.x.steps >= model.limit) & (s.length < 0.5), s.length - 1, 0),
+            s.momentum * live,
+        )
         b, gradient, steps = along(s, lean)
         stride = reach**2 * (live / s.lipschitz)
         new = terms.prox(b + reach * (momentum * size) * s.move - stride * gradient, stride)

@@ -1,0 +1,174 @@
+"""The first rung for the least-squares lasso on a CPU: an exact active-set method, from lambda to lambda.
+
+Its loops are as long as the support, and each feature's row of the Hessian is computed once, when it
+enters. It stops at the first lambda that it cannot certify or hold, and the ladder takes over from there.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxreg._arrays import divide
+from jaxreg.engine import certificate, working_set
+from jaxreg.engine.hessians import Hessian, Matrix, Product
+from jaxreg.engine.linalg import sums
+from jaxreg.engine.problem import Data, Member
+from jaxreg.engine.solvers.finish import SHARPER
+from jaxreg.engine.stage import Fits, Team
+from jaxreg.engine.views import Rows, restrict
+from jaxreg.engine.window import Goal
+from jaxreg.penalties.terms import Terms
+
+UNROLL = 4
+REPEATS = 3
+"""Further Newton steps on a support, which remove the rounding of its inverse."""
+
+
+class _Support(NamedTuple):
+    """Arrays over slots. An empty slot has the feature p, and zeros elsewhere."""
+
+    features: Array
+    b: Array
+    pull: Array  # the penalty's slope at lambda = 1
+    inverse: Array  # (slots, slots), of the Hessian
+    rows: Array  # (slots, p), of the Hessian
+    used: Array  # no slot from here on has been filled
+    reach: Array  # (p,), one over the penalty of each feature that may enter
+    gradient: Array  # (p,)
+
+
+def _combine(rows: Array, shares: Array, used: Array, start: Array) -> Array:
+    """start + shares @ rows, for shares that are zero from `used` on."""
+
+    def add(i: Array, total: Array) -> Array:
+        for k in range(UNROLL):
+            share, row = (
+                lax.dynamic_index_in_dim(a, UNROLL * i + k, keepdims=False, allow_negative_indices=False)
+                for a in (shares, rows)
+            )
+            total += share * row
+        return total
+
+    return lax.fori_loop(jnp.int32(0), lax.div(used + UNROLL - 1, jnp.int32(UNROLL)), add, start)
+
+
+def _pivot(inverse: Array, left: Array, right: Array, used: Array) -> Array:
+    """inverse + outer(left, right) in its first rows."""
+    return lax.fori_loop(
+        jnp.int32(0), used, lambda i, a: lax.dynamic_update_index_in_dim(a, a[i] + left[i] * right, i, 0), inverse
+    )
+
+
+def _walk(
+    slots: int, data: Data, member: Member, goal: Goal, place: Array, fits: Fits
+) -> tuple[Array, Array, Array, Fits]:
+    """The lambdas done, and the last solution with its strengths at lambda = 1."""
+    p, dtype = len(member.mean), data.y.dtype
+    info, numbers, zeros = jnp.finfo(dtype), jnp.arange(slots, dtype=jnp.int32), jnp.zeros(slots, dtype)
+    view, l1 = restrict(data, member, jnp.arange(p)), data.terms.sparse[:, 0]
+    hessian: Hessian
+    if isinstance(view, Rows):
+        hessian, origin = Product(view.columns, view.weights), view.offset
+    else:
+        hessian, origin = Matrix(view.XX, jnp.ones(1, dtype)), jnp.zeros((p, 1), dtype)
+    null_gradient, null_loss = view.gradient(view.derivatives(origin)[0])[:, 0], view.loss(origin)[0]
+    reach = jnp.where(member.scale > 0, divide(1, l1, info.max**0.5), 0)
+    barely = 1 + jnp.maximum(SHARPER * goal.tol / 10, 16 * info.eps)
+
+    def of_slots(values: Array, s: _Support) -> Array:
+        return values.at[s.features].get(mode="fill", fill_value=0)
+
+    def enter(carry: tuple[_Support, Array]) -> tuple[_Support, Array]:
+        s, j = carry
+        slot, row = s.features.argmax().astype(jnp.int32), hessian.column(j)[:, 0]
+        here, shared, used = numbers == slot, of_slots(row, s), jnp.maximum(s.used, slot + 1)
+        solved = _combine(s.inverse, shared, s.used, zeros)
+        schur = jnp.maximum(row[j] - (shared * solved).sum(), info.eps**0.75 * row[j])
+        inverse = _pivot(s.inverse, (solved - here) / schur, solved - here, used)
+        index, pull = jnp.where(here, j, s.features), jnp.where(here, -jnp.sign(s.gradient[j]) * l1[j], s.pull)
+        return _Support(
+            index, s.b, pull, inverse, s.rows.at[slot].set(row), used, s.reach.at[j].set(0), s.gradient
+        ), jnp.int32(-1)
+
+    def step(
+        lam: Array, carry: tuple[_Support, Array, Array, Array, Array]
+    ) -> tuple[_Support, Array, Array, Array, Array]:
+        """Let a feature in, take a Newton step as far as the first change of sign, and find the next to enter."""
+        s, entering, _, _, steps = carry
+        s, _ = lax.while_loop(lambda carry: carry[1] >= 0, enter, (s, entering))
+        d = -_combine(s.inverse, of_slots(s.gradient, s) + lam * s.pull, s.used, zeros)
+        lengths = jnp.where(d * s.pull < 0, -s.b / d, jnp.inf)
+        slot = lengths.argmin()
+        blocked = lengths[slot] < 1
+        stays = ~blocked | (numbers != slot)
+        b = jnp.where(stays, s.b + jnp.minimum(lengths[slot], 1) * d, 0)
+        own, leaving = s.inverse[slot], jnp.where(blocked, s.features[slot], p)
+        inverse = _pivot(s.inverse, -own / own[slot], own, s.used * blocked)
+        gradient, open_reach = (
+            _combine(s.rows, b, s.used, null_gradient),
+            jnp.where(jnp.arange(p) == leaving, reach, s.reach),
+        )
+        s = _Support(jnp.where(stays, s.features, p), b, s.pull * stays, inverse, s.rows, s.used, open_reach, gradient)
+        worst = (jnp.abs(gradient) * open_reach).argmax().astype(jnp.int32)
+        strength = jnp.abs(gradient[worst]) * open_reach[worst] / lam
+        enters = ~blocked & (strength > barely) & (s.features.max() == p)
+        return s, jnp.where(enters, worst, -1), strength, blocked | enters, steps + 1
+
+    def visit(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        k, s, steps, repeats, fits = carry
+        lam, most = goal.lambdas[k], jnp.minimum(goal.max_iter, 50 + 4 * slots)
+        start = s, jnp.int32(-1), lam, jnp.array(True), steps
+        s, _, outside, _, steps = lax.while_loop(
+            lambda c: c[3] & (c[4] < most) | (c[4] == steps), lambda c: step(lam, c), start
+        )
+
+        terms = Terms(lam * jnp.abs(s.pull)[:, None], zeros[:, None])
+        b, gradient, scale = s.b[:, None], of_slots(s.gradient, s)[:, None], of_slots(member.scale, s)
+        shrink = jnp.minimum(certificate.dual_part(terms, gradient)[0], 1 / jnp.maximum(outside, 1))
+        radius = certificate.free_radius(b, s.rows.at[numbers, s.features].get(mode="clip")[:, None], null_loss)
+        share = scale * jnp.where(s.features == p - 1, 1, -of_slots(member.mean, s))
+        gain, penalty, gap, intercept = sums(
+            b * (gradient + of_slots(null_gradient, s)[:, None]) / 2,
+            terms.value(b),
+            certificate.primal_part(terms, b, shrink * gradient, radius),
+            b * share[:, None],
+        )
+        loss = jnp.maximum(null_loss + gain, 0)
+        gap = certificate.relative(gap + (1 - shrink) ** 2 * loss, loss + penalty, member.floor)
+        report = jnp.concatenate([intercept, gap, steps[None].astype(dtype), member.explained(loss)])
+        coef = jnp.zeros(p, dtype).at[s.features].set(s.b * scale, mode="drop")
+        fits = Fits(fits.coef.at[place, k].set(coef), fits.report.at[place, k].set(report), None)
+        done = gap[0] <= goal.tol * jnp.where(repeats < REPEATS, SHARPER, 1)
+        return k + done, s, steps * ~done, jnp.where(done, 0, repeats + 1), fits
+
+    def goes_on(carry: tuple[Any, ...]) -> Array:
+        k, _, steps, repeats, _ = carry
+        return (k < goal.size) & (goal.lambdas[k] > 0) & (repeats <= REPEATS) & (steps < goal.max_iter)
+
+    none = jnp.int32(0)
+    square, rows = jnp.zeros((slots, slots), dtype), jnp.zeros((slots, p), dtype)
+    empty = _Support(jnp.full(slots, p, jnp.int32), zeros, zeros, square, rows, none, reach, null_gradient)
+    k, s, _, _, fits = lax.while_loop(goes_on, visit, (none, empty, none, none, fits))
+    b = jnp.zeros(p, dtype).at[s.features].set(jnp.nan_to_num(s.b), mode="drop")
+    return k, b, jnp.nan_to_num(jnp.abs(s.gradient) * divide(1, l1)), fits
+
+
+def run_walk(slots: int, data: Data, members: Member, goal: Goal, team: Team) -> Team:
+    """Walk each member of a team that keeps all coefficients, and leave its window ready for the ladder."""
+
+    def one(fits: Fits, part: tuple[Array, Array]) -> tuple[Fits, Any]:
+        place, number = part
+        member = jax.tree.map(lambda a: a.at[number].get(mode="clip"), members)
+        count = jnp.where(number < len(members.mean), goal.size, 0)
+        position, b, strength, fits = _walk(slots, data, member, goal._replace(size=count), place, fits)
+        top, strength = strength.max(), divide(strength, goal.lambdas[position])
+        return fits, (position, b, top, *working_set.rank(data.terms, member.scale > 0, b != 0, strength))
+
+    places = jnp.arange(len(team.numbers), dtype=jnp.int32)
+    fits, (position, start, top, priority, need) = lax.scan(one, team.fits, (places, team.numbers))
+    windows = team.windows._replace(
+        position=position, start=start, top=top, priority=priority, need=need, started=position < 0
+    )
+    return Team(team.numbers, windows, fits)
