@@ -26,6 +26,12 @@ def divide(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
     return xp.where(bottom > 0, top / xp.where(bottom > 0, bottom, 1), otherwise)
 
 
+def root(a: Array) -> Array:
+    """The square root where `a` is positive, and 0 elsewhere, with a finite derivative."""
+    xp = namespace(a)
+    return xp.where(a > 0, xp.sqrt(xp.where(a > 0, a, 1)), 0)
+
+
 def dot(a: Array, b: Array) -> Array:
     """a @ b, without the rounding that accelerators apply to float32 by default."""
     return a @ b if namespace(a, b) is np else jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)

@@ -17,9 +17,10 @@ MARK = "jaxreg.converged"
 CALLS = {"jit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call"}
 
 
-def watched(converged: Array, coef: Any) -> Array:
-    """`coef`, made to depend on the mark so that no transform drops that."""
-    return jnp.where(checkpoint_name(converged, MARK), coef, coef)
+def watched[T](converged: Array, results: T) -> T:
+    """`results`, each made to depend on the mark, so that no transform drops that while it keeps one of them."""
+    mark = checkpoint_name(converged, MARK)
+    return jax.tree.map(lambda a: jnp.where(mark, a, a), results)
 
 
 def _marked(equation: Any) -> bool:

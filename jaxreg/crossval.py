@@ -11,7 +11,7 @@ import numpy as np
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import choice
 from jaxreg._devices import mesh_of
-from jaxreg.fitting import Common, assemble, converged
+from jaxreg.fitting import Common, assemble
 from jaxreg.inputs import folds as fold_input
 from jaxreg.inputs.task import Task
 from jaxreg.metrics import Metric, Scores
@@ -36,7 +36,7 @@ def _ends_too_soon(lambdas: Array, scores: Scores) -> Array:
     xp = namespace(lambdas, best)
     lambdas = xp.asarray(lambdas)
     before = scores.error[xp.argmin(abs(lambdas - 10 * lambdas[-1]))]
-    return (lambdas[best] <= 10**0.1 * lambdas[-1]) & (before - scores.error[best] > 0.05 * abs(before))
+    return (lambdas[best] <= 10**0.1 * lambdas[-1]) & (scores.error[best] < before * (1 - 0.05 * xp.sign(before)))
 
 
 def _by_row(task: Task, splits: fold_input.Splits, eta: Array) -> tuple[Array, Array]:
@@ -146,6 +146,6 @@ def cross_validate(
             )
             kept |= dict(folds=row_folds, predictions=grid.restored(predictions))
         result = chosen(
-            assemble(task, lambdas, solved), scores, converged(task, solved.gap[1:]), grid, score.name, rule
+            assemble(task, lambdas, solved), scores, task.converged(solved.gap[1:]), grid, score.name, rule
         )
         return task.placement.deliver(replace(result, **kept))

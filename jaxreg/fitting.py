@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxreg._arrays import Array, is_traced
 from jaxreg._checks import numbers
-from jaxreg._watch import watched
 from jaxreg.engine.implicit import frozen
 from jaxreg.families import Family
 from jaxreg.inputs.task import Task
@@ -36,15 +35,9 @@ class Common(TypedDict, total=False):
     progress: bool | None
 
 
-def converged(task: Task, gap: Array) -> Array:
-    return gap <= task.tol.astype(gap.dtype)
-
-
 def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
     """The path of the first member, with lambdas descending. An eager call warns if any member did not converge."""
-    done = converged(task, solved.gap)
-    if is_traced(done):
-        solved = solved._replace(coef=watched(done.all(), solved.coef))
+    done = task.converged(solved.gap)
     if not is_traced(done) and not done.all():
         if np.isinf(solved.gap).any():
             cause = "There is separation: unpenalized coefficients improve the fit without bound. Penalize them."

@@ -14,6 +14,7 @@ from jax.sharding import Mesh
 from jaxreg._arrays import Array, dot, is_traced, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg._progress import progress_bar
+from jaxreg._watch import watched
 from jaxreg.engine import implicit, plan
 from jaxreg.engine.driver import Paths
 from jaxreg.engine.implicit import frozen
@@ -174,6 +175,8 @@ class Session:
         solved = Solved(coef, intercept, gap, steps, explained, held_out)
         if task.checks.valid is not True:
             solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), solved)
+        if is_traced(solved.gap):
+            solved = watched(task.converged(solved.gap).all(), solved)
         return solved._replace(n_iter=solved.n_iter.astype(np.int32))
 
 

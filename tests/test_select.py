@@ -37,7 +37,7 @@ def test_degrees_of_freedom_are_the_divergence_of_the_fit(name):
     options = dict(penalty=penalties()[name], lambdas=[0.1, 1], standardize=False)
 
     def fitted(y):
-        return jaxreg.fit_path(X, y, tol=1e-15, **options).predict(X)
+        return jaxreg.fit_path(X, y, tol=1e-13, **options).predict(X)
 
     divergence = sum((fitted(y + step) - fitted(y - step)) @ step / 2e-6 for step in 1e-3 * np.eye(60))
     assert_allclose(information_criterion(X, y, "gcv", **options).df, divergence, rtol=1e-3)

@@ -49,20 +49,15 @@ class Chunks:
         self.jitted = jax.jit(run)
 
     def _sharding(self, *spec: str) -> Any:
-        return (
-            NamedSharding(self.mesh, jax.P(*spec))
-            if self.mesh.size > 1
-            else jax.sharding.SingleDeviceSharding(self.device)
-        )
+        return NamedSharding(self.mesh, jax.P(*spec))
 
     def _program(self, shared: Any, mapped: Any, count: int) -> tuple[int, Any]:
         """The members in a chunk, and its program. The compiler's own count of memory corrects a first guess."""
 
         def compiled(size: int) -> Any:
-            shapes = [
-                jax.ShapeDtypeStruct((size * self.mesh.size, *a.shape[1:]), a.dtype, sharding=self._sharding(AXIS))
-                for a in mapped
-            ]
+            rows, sharding = size * self.mesh.size, self._sharding(AXIS)
+            members = [jax.typeof(a[0]) for a in mapped]
+            shapes = [jax.ShapeDtypeStruct((rows, *a.shape), a.dtype, sharding=sharding) for a in members]
             return self.jitted.lower(shared, shapes).compile()
 
         budget = (
@@ -79,7 +74,7 @@ class Chunks:
             if self.given is None:
                 memory = program.memory_analysis()
                 each = (memory.temp_size_in_bytes + memory.output_size_in_bytes) // size + inputs + 1
-                ample = min(most, (CPU_ENOUGH if self.on_cpu else budget) // each, 2**14)
+                ample = min(most, min(CPU_ENOUGH if self.on_cpu else budget, budget) // each, 2**14)
                 if size * each > budget or ample >= 16 * size:
                     size = max(ample if ample > size else budget // each, 1)
                     program = compiled(size)

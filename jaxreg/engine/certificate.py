@@ -47,4 +47,4 @@ def denoised(terms: Terms, b: Array, gradient: Array, noise: Array) -> Array:
 
 def relative(gap: Array, objective: Array, floor: Array) -> Array:
     """The gap as reported. It is at most 1, because no objective is below the saturated model's 0."""
-    return jnp.where(gap <= floor, 0, jnp.where(gap < objective, gap / objective, 1))
+    return jnp.where((gap <= floor) | (objective <= floor), 0, jnp.where(gap < objective, gap / objective, 1))

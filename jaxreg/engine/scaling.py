@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxreg._arrays import divide, dot
+from jaxreg._arrays import divide, dot, root
 from jaxreg.engine.columns import Columns
 from jaxreg.engine.problem import Data
 
@@ -13,8 +13,7 @@ from jaxreg.engine.problem import Data
 def _spread(mean: Array, square: Array) -> Array:
     """The standard deviation, or 0 where it is no more than the rounding of the moments."""
     variance = square - mean**2
-    varies = variance > jnp.finfo(mean.dtype).eps ** 0.75 * square
-    return jnp.where(varies, jnp.sqrt(jnp.where(varies, variance, 1)), 0)
+    return root(jnp.where(variance > jnp.finfo(mean.dtype).eps ** 0.75 * square, variance, 0))
 
 
 def mean_squares(X: Array, weights: Array) -> Array:

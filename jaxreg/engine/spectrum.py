@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxreg._arrays import divide, dot
+from jaxreg._arrays import divide, dot, root
 from jaxreg.engine.prepare import null_derivatives
 from jaxreg.engine.problem import Data, Member
 
@@ -17,9 +17,9 @@ def ridge_range(data: Data, members: Member) -> tuple[Array, Array]:
     """The largest lambda and the ratio of the smallest to it, from the null model's Hessian."""
     member = jax.tree.map(lambda a: a[0], members)
     _, _, curvature = null_derivatives(data, data.weights_of(None), member.intercept)
-    scale = jnp.sqrt(divide(member.unit, data.terms.l2))
+    scale = root(divide(member.unit, data.terms.l2))
     if member.products is None:
-        Z = member.columns(data).dense() * scale * jnp.sqrt(curvature)
+        Z = member.columns(data).dense() * scale * root(curvature)
         hessian = dot(Z, Z.T) if len(Z) <= Z.shape[1] else dot(Z.T, Z)
     else:
         hessian = member.products.XX * scale * scale.T

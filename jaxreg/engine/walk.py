@@ -74,7 +74,8 @@ def _walk(
     else:
         hessian, origin = Matrix(view.XX, jnp.ones(1, dtype)), jnp.zeros((p, 1), dtype)
     null_gradient, null_loss = view.gradient(view.derivatives(origin)[0])[:, 0], view.loss(origin)[0]
-    reach = jnp.where(member.scale > 0, divide(1, l1, info.max**0.5), 0)
+    free = info.max**0.5  # The reach of an unpenalized feature, which enters at any lambda.
+    reach = jnp.where(member.scale > 0, divide(1, l1, free), 0)
     barely = 1 + jnp.maximum(SHARPER * goal.tol / 10, 16 * info.eps)
 
     def of_slots(values: Array, s: _Support) -> Array:
@@ -102,7 +103,7 @@ def _walk(
         lengths = jnp.where(d * s.pull < 0, -s.b / d, jnp.inf)
         slot = lengths.argmin()
         blocked = lengths[slot] < 1
-        stays = ~blocked | (numbers != slot)
+        stays = (s.features < p) & (~blocked | (numbers != slot))  # Rounding leaves traces in empty slots.
         b = jnp.where(stays, s.b + jnp.minimum(lengths[slot], 1) * d, 0)
         own, leaving = s.inverse[slot], jnp.where(blocked, s.features[slot], p)
         inverse = _pivot(s.inverse, -own / own[slot], own, s.used * blocked)
@@ -112,7 +113,7 @@ def _walk(
         )
         s = _Support(jnp.where(stays, s.features, p), b, s.pull * stays, inverse, s.rows, s.used, open_reach, gradient)
         worst = (jnp.abs(gradient) * open_reach).argmax().astype(jnp.int32)
-        strength = jnp.abs(gradient[worst]) * open_reach[worst] / lam
+        strength = jnp.where(open_reach[worst] < free, jnp.abs(gradient[worst]) * open_reach[worst] / lam, jnp.inf)
         enters = ~blocked & (strength > barely) & (s.features.max() == p)
         return s, jnp.where(enters, worst, -1), strength, blocked | enters, steps + 1
 

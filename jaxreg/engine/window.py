@@ -122,8 +122,8 @@ def advance(
     primal = certificate.primal_part(terms, s.b, shrink * own, certificate.free_radius(s.b, s.diagonal, objective))
     gap = view.mismatch(s.eta, s.dual, shrink) + total(conjugate) + total(primal)
     cramped = (lam == 0) & (whole is None)  # Without a penalty every feature belongs in the working set.
-    gap = jnp.where(cramped, objective + 2 * member.floor, gap)
-    gap = jnp.where(s.drift > 0, jnp.inf, certificate.relative(gap, objective, member.floor))
+    gap = jnp.where(cramped, 1, certificate.relative(gap, objective, member.floor))
+    gap = jnp.where(s.drift > 0, jnp.inf, gap)
 
     strength = everything.strength(gradient)
     top, strength = strength[:, -1].max() * lam[-1], strength.max(1)

@@ -112,6 +112,9 @@ class Task:
         """In the call's precision, or in float64 on the host."""
         return array.astype(self.placement.dtype if isinstance(array, jax.Array) else np.float64)
 
+    def converged(self, gap: Array) -> Array:
+        return gap <= self.tol.astype(gap.dtype)
+
     def _by_row(self, name: str, value: Any) -> Array:
         return self.real(one_each(name, numbers(name, value), self.n, "row"))
 

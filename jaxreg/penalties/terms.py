@@ -6,7 +6,7 @@ from typing import Self
 import jax
 import jax.numpy as jnp
 
-from jaxreg._arrays import Array, divide, pytree, static
+from jaxreg._arrays import Array, divide, pytree, root, static
 
 
 @pytree
@@ -64,10 +64,7 @@ class Terms:
         return x if self.group is None else jax.ops.segment_max(x, self.group, len(x))[self.group]
 
     def norm(self, x: Array) -> Array:
-        if self.group is None:
-            return jnp.abs(x)
-        squares = self.total(x * x)
-        return jnp.where(squares > 0, jnp.sqrt(jnp.where(squares > 0, squares, 1)), 0)
+        return jnp.abs(x) if self.group is None else root(self.total(x * x))
 
     def _direction(self, x: Array, norm: Array) -> Array:
         return jnp.sign(x) if self.group is None else divide(x, norm)

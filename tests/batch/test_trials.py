@@ -63,7 +63,7 @@ def halved(x):
     [
         lambda x: jax.vmap(jax.jit(halved))(x * jnp.array([0, 1])).sum(),
         lambda x: jax.lax.scan(lambda c, a: (c + halved(a * x), c), 0.0, jnp.array([0.1, 1]))[0],
-        lambda x: jax.lax.cond(x > 0.5, halved, lambda x: halved(x + 9), x + (x <= 0.5) / 2),
+        lambda x: jax.lax.cond(x > 0.5, halved, lambda x: halved(2 * x), x),
         lambda x: jax.lax.while_loop(lambda x: x > 0.1, halved, x),
         lambda x: jax.grad(jax.checkpoint(halved))(x),
     ],

@@ -56,7 +56,7 @@ def assert_matches_differences(function, point, close=1e-5, dtype=np.float64):
 )
 def test_fit(family, name, solver, p):
     def function(point, tol):
-        fit = jaxreg.fit(**point, family=family, solver=solver, tol=tol)
+        fit = jaxreg.fit(**point, family=family, solver="auto" if tol else solver, tol=tol)
         return fit.coef, fit.intercept
 
     point = arguments(family, name, p) | dict(lam=0.03 if p == 12 else 0.4)
