@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, working_set
 from jaxreg.engine.hessians import Hessian, Matrix, Product
-from jaxreg.engine.linalg import sums
+from jaxreg.engine.linalg import place_of_largest, sums
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers.finish import SHARPER
 from jaxreg.engine.stage import Fits, Team
@@ -56,9 +56,12 @@ def _combine(rows: Array, shares: Array, used: Array, start: Array) -> Array:
 
 def _pivot(inverse: Array, left: Array, right: Array, used: Array) -> Array:
     """inverse + outer(left, right) in its first rows."""
-    return lax.fori_loop(
-        jnp.int32(0), used, lambda i, a: lax.dynamic_update_index_in_dim(a, a[i] + left[i] * right, i, 0), inverse
-    )
+
+    def add(i: Array, inverse: Array) -> Array:
+        rows, shares = (lax.dynamic_slice_in_dim(a, UNROLL * i, UNROLL) for a in (inverse, left))
+        return lax.dynamic_update_slice_in_dim(inverse, rows + shares[:, None] * right, UNROLL * i, 0)
+
+    return lax.fori_loop(jnp.int32(0), lax.div(used + UNROLL - 1, jnp.int32(UNROLL)), add, inverse)
 
 
 def _walk(
@@ -83,7 +86,7 @@ def _walk(
 
     def enter(carry: tuple[_Support, Array]) -> tuple[_Support, Array]:
         s, j = carry
-        slot, row = s.features.argmax().astype(jnp.int32), hessian.column(j)[:, 0]
+        slot, row = jnp.where(s.features == p, numbers, slots).min(), hessian.column(j)[:, 0]
         here, shared, used = numbers == slot, of_slots(row, s), jnp.maximum(s.used, slot + 1)
         solved = _combine(s.inverse, shared, s.used, zeros)
         schur = jnp.maximum(row[j] - (shared * solved).sum(), info.eps**0.75 * row[j])
@@ -100,11 +103,11 @@ def _walk(
         s, entering, _, _, steps = carry
         s, _ = lax.while_loop(lambda carry: carry[1] >= 0, enter, (s, entering))
         d = -_combine(s.inverse, of_slots(s.gradient, s) + lam * s.pull, s.used, zeros)
-        lengths = jnp.where(d * s.pull < 0, -s.b / d, jnp.inf)
-        slot = lengths.argmin()
-        blocked = lengths[slot] < 1
+        nearness = jnp.where(d * s.pull < 0, jnp.abs(d / s.b), 0)  # One over the length at which b passes zero.
+        slot = place_of_largest(nearness)
+        blocked = nearness[slot] > 1
         stays = (s.features < p) & (~blocked | (numbers != slot))  # Rounding leaves traces in empty slots.
-        b = jnp.where(stays, s.b + jnp.minimum(lengths[slot], 1) * d, 0)
+        b = jnp.where(stays, s.b + d / jnp.maximum(nearness[slot], 1), 0)
         own, leaving = s.inverse[slot], jnp.where(blocked, s.features[slot], p)
         inverse = _pivot(s.inverse, -own / own[slot], own, s.used * blocked)
         gradient, open_reach = (
@@ -112,7 +115,7 @@ def _walk(
             jnp.where(jnp.arange(p) == leaving, reach, s.reach),
         )
         s = _Support(jnp.where(stays, s.features, p), b, s.pull * stays, inverse, s.rows, s.used, open_reach, gradient)
-        worst = (jnp.abs(gradient) * open_reach).argmax().astype(jnp.int32)
+        worst = place_of_largest(jnp.abs(gradient) * open_reach)
         strength = jnp.where(open_reach[worst] < free, jnp.abs(gradient[worst]) * open_reach[worst] / lam, jnp.inf)
         enters = ~blocked & (strength > barely) & (s.features.max() == p)
         return s, jnp.where(enters, worst, -1), strength, blocked | enters, steps + 1

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.linalg import largest, sums, total
+from jaxreg.engine.linalg import largest, place_of_largest, sums, total
 from jaxreg.engine.solvers.inverse import Inverse
 from jaxreg.engine.solvers.model import FLAT, Iterate, Model
 
@@ -63,7 +63,7 @@ def finish(
         gain = terms.total(divide((landing - b) ** 2, reach))
         leaves = occupied & ~single & (terms.norm(landing) == 0)
         merit = jnp.where(leaves & (s.blocker | (credit == 0)), jnp.inf, jnp.where(occupied | terms.smooth, 0, gain))
-        chosen = terms.total((slots == merit.argmax(0)).astype(b.dtype)) > 0
+        chosen = terms.total((slots == place_of_largest(merit)).astype(b.dtype)) > 0
 
         if s.inverse is None:
             inverse, size = None, divide(1, terms.largest(model.diagonal))

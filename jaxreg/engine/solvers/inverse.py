@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxreg._arrays import dot
-from jaxreg.engine.linalg import inner, total
+from jaxreg.engine.linalg import inner, place_of_largest, total
 from jaxreg.engine.solvers.model import Model
 
 TURN = 0.3
@@ -51,7 +51,7 @@ class Inverse(NamedTuple):
         def pivot(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             """`due` counts the pivots that each feature awaits. Those that go out come first."""
             matrix, held, due = carry
-            j = jnp.argmax((due > 0) * (1 + held.astype(jnp.int32)))
+            j = place_of_largest((due > 0) * (1 + held.astype(jnp.int32)))[0]
             here = slots == j
             column = model.hessian.column(j) + jax.jvp(terms.slope, (b,), (here.astype(b.dtype),))[1]
             solved = self._replace(matrix=matrix, held=held).times(column)
