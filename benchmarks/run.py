@@ -130,7 +130,8 @@ def main() -> None:
         )
         print(*tables[kind], f"\nGeometric mean {geometric_mean(values):.2f}x, lowest {min(values):.2f}x.", sep="\n")
     print(header("Path at the peer's defaults: time, error", *LADDERS), *tables["defaults"], "", sep="\n")
-    first_call.main()
+    if len(options.names) == len(WORKLOADS):
+        first_call.main()
 
 
 if __name__ == "__main__":

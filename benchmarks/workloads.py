@@ -38,7 +38,13 @@ class Workload:
 
     def objective(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """The objective at each lambda, with the loss measured from the saturated model's."""
-        eta, y = coef @ self.X.mT + intercept[..., None], self.y[..., None, :]
+        if self.y.ndim == 1:
+            return self._objective(self.X, self.y, self.lambdas, coef, intercept)
+        X = np.broadcast_to(self.X, (len(self.y), *self.X.shape[-2:]))
+        return np.array(list(map(self._objective, X, self.y, self.lambdas, coef, intercept)))
+
+    def _objective(self, X, y, lambdas, coef, intercept):
+        eta = coef @ X.T + intercept[:, None]
         match self.family:
             case "gaussian":
                 loss = (y - eta) ** 2 / 2
@@ -48,7 +54,7 @@ class Workload:
                 loss = np.exp(eta) - y * eta + xlogy(y, y) - y
         sparse = self.group_size**0.5 * self._norms(coef).sum(-1)
         ridge = (coef**2).sum(-1) / 2
-        return loss.mean(-1) + self.lambdas * (self.l1_ratio * sparse + (1 - self.l1_ratio) * ridge)
+        return loss.mean(-1) + lambdas * (self.l1_ratio * sparse + (1 - self.l1_ratio) * ridge)
 
 
 def standardized(a: np.ndarray, axis: int = -1) -> np.ndarray:

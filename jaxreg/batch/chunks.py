@@ -67,7 +67,7 @@ class Chunks:
         )
         most = 1 << (-(-count // (self.threads * self.mesh.size)) - 1).bit_length()
         inputs = sum(a.dtype.itemsize * a.size // len(a) for a in mapped)
-        size = self.given or max(min(most, 8 if self.on_cpu else 1024, budget // (8 * inputs + 1)), 1)
+        size = self.given or max(min(most, 16 if self.on_cpu else 1024, budget // (8 * inputs + 1)), 1)
         key = size, self.given or most, *((a.shape, a.dtype) for a in shared), *((a.shape[1:], a.dtype) for a in mapped)
         if key not in self.programs:
             program = compiled(size)
@@ -75,7 +75,7 @@ class Chunks:
                 memory = program.memory_analysis()
                 each = (memory.temp_size_in_bytes + memory.output_size_in_bytes) // size + inputs + 1
                 ample = min(most, min(CPU_ENOUGH if self.on_cpu else budget, budget) // each, 2**14)
-                if size * each > budget or ample >= 16 * size:
+                if size * each > budget or ample >= 8 * size:
                     size = max(ample if ample > size else budget // each, 1)
                     program = compiled(size)
             self.programs[key] = size * self.mesh.size, program

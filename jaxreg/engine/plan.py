@@ -92,7 +92,7 @@ def uses_gram(shape: Shape) -> bool:
         return False
     passes = 300 + 12 * shape.lambdas * shape.members
     fits_memory = shape.members * shape.p <= max(shape.n, 2**18 // shape.p)
-    narrow = shape.p <= min(shape.n, passes) or (_may_walk(shape) and shape.members == 1 and shape.p <= min(4 * shape.n, 512))
+    narrow = shape.p <= min(shape.n, passes) or (_may_walk(shape) and shape.p <= min(4 * shape.n, 512))
     return shape.quadratic and shape.partition and narrow and fits_memory
 
 
