@@ -4,10 +4,12 @@ import sys
 import tempfile
 import timeit
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import jaxopt
 import numpy as np
 from contest import HERE, Contestant, install_peers, write_problem
 from workloads import simulated
@@ -42,29 +44,35 @@ def cost():
         )
 
 
-def unrolled():
-    """Beside reverse-mode FISTA, with the fewest steps that give the gradient to 1e-5."""
+def peer():
+    """Beside jaxopt's proximal gradient, implicit and unrolled, with the fewest steps that give the gradient to 1e-5."""
     data, lam = split(5000)
-    size = 500 / jnp.linalg.norm(data[0], 2) ** 2
+    size = float(500 / jnp.linalg.norm(data[0], 2) ** 2)
 
-    def fista(lam, X, y, X_new, y_new, steps):
-        def step(carry, k):
-            b, before = carry
-            z = b + k / (k + 3) * (b - before)
-            z -= size / 500 * ((X @ z - y) @ X)
-            return (z - jnp.clip(z, -size * lam, size * lam), b), None
+    def by_jaxopt(lam, X, y, X_new, y_new, steps, implicit):
+        solver = jaxopt.ProximalGradient(
+            lambda b, X, y: jnp.mean((X @ b - y) ** 2) / 2,
+            jaxopt.prox.prox_lasso,
+            stepsize=size,
+            maxiter=steps,
+            tol=0,
+            implicit_diff=implicit,
+            implicit_diff_solve=partial(jaxopt.linear_solve.solve_normal_cg, tol=1e-8),
+        )
+        return jnp.mean((X_new @ solver.run(jnp.zeros(5000), lam, X, y).params - y_new) ** 2)
 
-        (b, _), _ = jax.lax.scan(step, (jnp.zeros(5000),) * 2, jnp.arange(steps))
-        return jnp.mean((X_new @ b - y_new) ** 2)
-
-    ours, theirs = jax.jit(jax.value_and_grad(validation_error)), jax.jit(jax.value_and_grad(fista), static_argnums=5)
+    ours = jax.jit(jax.value_and_grad(validation_error))
+    theirs = jax.jit(jax.value_and_grad(by_jaxopt), static_argnums=(5, 6))
     up, down = (validation_error(lam * (1 + h), None, *data, tol=1e-14) for h in (1e-5, -1e-5))
-    exact, steps = (up - down) / (2e-5 * lam), 250
-    while abs(theirs(lam, *data, steps)[1] / exact - 1) > 1e-5 and steps < 8000:
-        steps *= 2
+    exact = (up - down) / (2e-5 * lam)
     error, fast = abs(ours(lam, None, *data)[1] / exact - 1), seconds(ours, lam, None, *data)
-    slow = seconds(theirs, lam, *data, steps, repeat=1)
-    print(f"500 x 5000: {fast:.3g} s (error {error:.0e}), and {slow:.3g} s by {steps} FISTA steps: {slow / fast:.0f}x")
+    print(f"500 x 5000: jaxreg takes {fast:.3g} s (error {error:.0e})")
+    for name, implicit in {"implicit": True, "unrolled": False}.items():
+        for steps in (250, 500, 1000, 2000, 4000):
+            if (error := abs(theirs(lam, *data, steps, implicit)[1] / exact - 1)) < 1e-5:
+                break
+        slow = seconds(theirs, lam, *data, steps, implicit, repeat=1)
+        print(f"jaxopt, {name}, {steps} steps: {slow:.3g} s (error {error:.0e}), {slow / fast:.0f} times as long")
 
 
 def grid():
@@ -119,6 +127,6 @@ def factors():
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    parts = dict(cost=cost, unrolled=unrolled, grid=grid, factors=factors)
+    parts = dict(cost=cost, peer=peer, grid=grid, factors=factors)
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -145,7 +145,5 @@ def cross_validate(
                 fold_coef=grid.restored(solved.coef[1:], 1), fold_intercept=grid.restored(solved.intercept[1:], 1)
             )
             kept |= dict(folds=row_folds, predictions=grid.restored(predictions))
-        result = chosen(
-            assemble(task, lambdas, solved), scores, task.converged(solved.gap[1:]), grid, score.name, rule
-        )
+        result = chosen(assemble(task, lambdas, solved), scores, task.converged(solved.gap[1:]), grid, score.name, rule)
         return task.placement.deliver(replace(result, **kept))

@@ -23,6 +23,7 @@ from jaxreg.results import Fit
 from jaxreg.select.criteria import estimate_noise
 from jaxreg.session import precision
 from jaxreg.tuning import criteria
+from jaxreg.tuning.guard import Guard
 from jaxreg.tuning.space import NAMES, Space
 
 COARSE = 16
@@ -39,7 +40,7 @@ class History:
     l1_ratio: Array | None
     score: Array
     guard: Array | None
-    """The mean deviance on the guard rows, less that of the start, plus its standard error."""
+    """The mean deviance on the guard rows."""
 
 
 @pytree
@@ -72,33 +73,17 @@ def _share(name: str, share: Any, task: Task, seed: Any, stream: int) -> np.ndar
     return mask
 
 
-class _Guard:
-    """Rows that the criterion never sees. They tell when it has begun to overfit."""
-
-    def __init__(self, task: Task, rows: np.ndarray) -> None:
-        self.task, self.rows = task, rows & (task.weights > 0)
-        self.first: np.ndarray | None = None
-
-    def __call__(self, model: Fit) -> float:
-        task, rows = self.task, self.rows
-        eta = np.asarray(task.X)[rows] @ np.asarray(model.coef) + np.asarray(model.intercept) + task.offset[rows]
-        deviance, share = 2 * task.family.loss(task.y[rows], eta), task.weights[rows] / task.weights[rows].sum()
-        self.first = deviance if self.first is None else self.first
-        change = deviance - self.first
-        return share @ change + np.linalg.norm(share * (change - share @ change))
-
-
 def _descend(
     criterion: criteria.Criterion,
     space: Space,
     state: Any,
     optimizer: Any,
-    guard: _Guard | None,
+    guard: Guard | None,
     steps: int,
     patience: int,
     show: Callable[[int], None],
 ) -> tuple[list[tuple[Any, ...]], int]:
-    """Each step's lambda, penalty, score, guard score and fit, and the number of the best step."""
+    """Each step's lambda, penalty, score and fit, and the number of the best step."""
 
     def objective(point: dict[str, Array], state: Any) -> tuple[Array, Any]:
         lam, penalty = space(point)
@@ -122,16 +107,16 @@ def _descend(
             if not seen:
                 raise ValueError(f"the criterion is {score} at the start")
             break
-        judged = guard(path[0]) if guard else float(score)
-        seen.append((lam, penalty, score, judged, path[0]))
+        seen.append((lam, penalty, score, path[0]))
         unit = abs(seen[0][2]) + (seen[0][2] == 0)
-        gained = step if judged < lowest - GAIN * unit else gained
+        judged = guard.judge(path[0], point) if guard else float(score / unit)
+        gained = step if judged < lowest - GAIN else gained
         best, lowest = (step, judged) if judged < lowest else (best, lowest)
         show(step)
         if step - gained >= patience:
             break
         point, memory = update(point, memory, score, gradient, unit)
-    return seen, best
+    return seen, guard.best() if guard else best
 
 
 def tune(
@@ -196,7 +181,7 @@ def tune(
         guard, judge = 0.2 * ("factors" in over) if guard is None else guard, None
         if guard:
             rows = _share("guard", guard, task, seed, 2)
-            judge, options["weights"] = _Guard(task, rows), task.weights * ~rows
+            judge, options["weights"] = Guard(task, rows), task.weights * ~rows
         if callable(criterion):
             score = criteria.of_fit(X, y, options, criterion)
         elif criterion in ("loo", "sure"):
@@ -227,9 +212,9 @@ def tune(
         seen, best = _descend(
             score, Space(over, task, jnp.asarray(lam)), state, optimizer, judge, steps, patience, show
         )
-        lams, penalties, values, judged, fits = zip(*jax.device_get(seen), strict=True)
+        lams, penalties, values, fits = zip(*jax.device_get(seen), strict=True)
         ratios = np.array([penalty.l1_ratio for penalty in penalties]) if hasattr(task.penalty, "l1_ratio") else None
-        history = History(np.array(lams), ratios, np.array(values), np.array(judged) if judge else None)
+        history = History(np.array(lams), ratios, np.array(values), np.array(judge.deviances) if judge else None)
         final: Any = common | dict(penalty=penalties[best])
         model = fit(X, y, lams[best], warm_start=fits[best], **final)
         return task.placement.deliver(Tuning(model, penalties[best], values[best], history, name))
