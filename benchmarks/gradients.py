@@ -45,7 +45,7 @@ def cost():
 
 
 def peer():
-    """Beside jaxopt's proximal gradient, implicit and unrolled, with the fewest steps that give the gradient to 1e-5."""
+    """Beside jaxopt's proximal gradient, with the fewest steps that give the gradient to 1e-5."""
     data, lam = split(5000)
     size = float(500 / jnp.linalg.norm(data[0], 2) ** 2)
 
