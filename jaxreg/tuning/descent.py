@@ -15,13 +15,13 @@ from jaxreg import summary
 from jaxreg._arrays import Array, pytree, static
 from jaxreg._checks import Checks, choice, whole
 from jaxreg._progress import progress_bar
-from jaxreg.fitting import Common, fit, fit_path
+from jaxreg.fitting import Common, fit
 from jaxreg.inputs import folds as fold_input
 from jaxreg.inputs.task import Task
 from jaxreg.penalties import ElasticNet, Penalty
 from jaxreg.results import Fit
 from jaxreg.select.criteria import estimate_noise
-from jaxreg.session import precision
+from jaxreg.session import Grid, Session, precision
 from jaxreg.tuning import criteria
 from jaxreg.tuning.guard import Guard
 from jaxreg.tuning.space import NAMES, Space
@@ -202,7 +202,8 @@ def tune(
         state = None
         if lam is None:
             # The first lambda is left out: there, and above it, the criterion is flat.
-            lambdas = np.asarray(fit_path(X, y, n_lambdas=COARSE + 1, penalty=task.penalty, **options).lambdas)[1:]
+            visible = Task(X, y, None, penalty=task.penalty, **options)
+            lambdas = np.asarray(Grid(visible, None, COARSE + 1, None).descending(Session(visible, 1)))[1:]
             scores, _, state = score(lambdas, task.penalty, None)
             lam = lambdas[np.nanargmin(scores)]
         lam = task.checks.scalar("lam", lam, 0).astype(task.placement.dtype)
