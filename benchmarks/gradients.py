@@ -29,7 +29,7 @@ def split(p):
 
 
 def validation_error(lam, factors, X, y, X_new, y_new, tol=None):
-    fit = jaxreg.fit(X, y, lam, penalty=jaxreg.L1(factors), intercept=False, standardize=False, tol=tol)
+    fit = jaxreg.fit(X, y, lam, penalty=jaxreg.L1(factors), intercept=False, standardize=False, tol=tol, progress=False)
     return jnp.mean((fit.predict(X_new) - y_new) ** 2)
 
 

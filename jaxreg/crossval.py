@@ -11,6 +11,7 @@ import numpy as np
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import choice
 from jaxreg._devices import mesh_of
+from jaxreg.engine.implicit import frozen
 from jaxreg.fitting import Common, assemble
 from jaxreg.inputs import folds as fold_input
 from jaxreg.inputs.task import Task
@@ -23,6 +24,7 @@ EXTRA_DECADES = 3
 
 def _choose(scores: Scores) -> tuple[Array, Array]:
     """The places of the best lambda and of the largest within one standard error, on a descending grid."""
+    scores = frozen(scores)
     xp = namespace(scores.error)
     error = xp.where(xp.isnan(scores.error), np.inf, scores.error)
     level = error.min() + 16 * np.finfo(error.dtype).eps * abs(error.min())  # Ties go to the largest lambda.
@@ -32,6 +34,7 @@ def _choose(scores: Scores) -> tuple[Array, Array]:
 
 def _ends_too_soon(lambdas: Array, scores: Scores) -> Array:
     """The best lambda is within a tenth of a decade of the end, and the last decade gained over 5%."""
+    lambdas, scores = frozen((lambdas, scores))
     best, _ = _choose(scores)
     xp = namespace(lambdas, best)
     lambdas = xp.asarray(lambdas)

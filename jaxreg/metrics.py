@@ -56,6 +56,19 @@ class Scores(NamedTuple):
     """`mean`, turned so that lower is better."""
 
 
+def _summary(scores: Array, share: Array) -> tuple[Array, Array]:
+    """The mean over the folds, and its standard error."""
+    xp, share = namespace(scores, share), (share / share.sum())[:, None]
+    counted = xp.where(share > 0, scores, 0)
+    mean = (share * counted).sum(0)
+    return mean, xp.sqrt(divide((share * (counted - mean) ** 2).sum(0), (share > 0).sum() - 1, np.nan))
+
+
+# Outside `jit`, differentiating costs a millisecond for each operation, and little more for a whole program.
+_compiled_summary = jax.jit(_summary)
+_COMPILED = {name: jax.jit(score) for name, score in METRICS.items()}
+
+
 class Metric:
     """A metric, and the held-out rows that it is applied to."""
 
@@ -87,7 +100,7 @@ class Metric:
         )
 
     def _named_scores(self, eta: Array) -> Array:
-        score = partial(METRICS[self.name], self.task.family)
+        score = partial((METRICS if namespace(eta) is np else _COMPILED)[self.name], self.task.family)
         if namespace(eta) is np and eta[0].size > 10_000:  # A fold at a time stays in the cache.
             return np.stack(list(map(score, self.y, eta, self.weights)))
         return score(self.y, eta, self.weights)
@@ -119,11 +132,7 @@ class Metric:
 
     def __call__(self, eta: Array) -> Scores:
         """A fold that holds out no weight has no score, and is not counted."""
-        xp = namespace(eta)
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self._own_scores(eta) if self.function else self._named_scores(eta)
-            share = (self.share / self.share.sum())[:, None]
-            counted = xp.where(share > 0, scores, 0)
-            mean = (share * counted).sum(0)
-            se = xp.sqrt(divide((share * (counted - mean) ** 2).sum(0), (share > 0).sum() - 1, np.nan))
+            mean, se = (_summary if namespace(eta) is np else _compiled_summary)(scores, self.share)
         return Scores._make(a.astype(self.task.placement.dtype) for a in (scores, mean, se, self._error(mean)))

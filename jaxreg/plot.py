@@ -49,7 +49,7 @@ def path(path: Path, ax: Axes | None = None, *, labels: int = 10) -> Axes:
     ax.axhline(0, color="0.4", linewidth=0.6)
     lines = [ax.plot(lambdas, coef[:, j], marker="o" if len(lambdas) == 1 else "")[0] for j in named]
     if lines:
-        legend = ax.legend(lines, [names[j] for j in named], loc="upper left", fontsize="small", frameon=False)
+        legend = ax.legend(lines, [names[j] for j in named], loc="best", fontsize="small", ncols=2)
         plt.setp(legend.get_texts(), parse_math=False, usetex=False)
     ax.set_ylabel("coefficient")
     return ax

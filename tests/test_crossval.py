@@ -152,3 +152,13 @@ def test_folds_that_are_cut_short_are_flagged():
 def test_errors_name_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         jaxreg.cross_validate(**dict(X=X, y=y) | options)
+
+
+def test_a_warm_start_saves_steps_and_changes_nothing():
+    options = dict(folds=4, lambdas=[0.05], keep=True, tol=1e-12, penalty=jaxreg.ElasticNet(0.5))
+    cold = jaxreg.cross_validate(X, y, **options)
+    warm = jaxreg.cross_validate(X, y, warm_start=cold, **options)
+    assert warm.best.n_iter < cold.best.n_iter
+    assert_allclose(warm.scores, cold.scores, rtol=1e-5)
+    with pytest.raises(ValueError, match="5 folds"):
+        jaxreg.cross_validate(X, y, warm_start=cold, **options | dict(folds=5))

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
+from jax.scipy.linalg import cho_factor, cho_solve
 
 from jaxreg._arrays import divide, dot
 from jaxreg.engine import working_set
@@ -26,6 +27,9 @@ from jaxreg.engine.solvers.project import minimize
 from jaxreg.engine.spectrum import ridge_range
 from jaxreg.engine.views import Rows, restrict
 from jaxreg.penalties.terms import Terms
+
+FACTORED = 512
+"""Up to this capacity, one fit's Hessian is quicker to factor than to iterate on."""
 
 
 def frozen[T](tree: T) -> T:
@@ -120,6 +124,15 @@ def _solve_on(capacity: int, data: Data, member: Member, lam: Array, b: Array, s
     reach, size = support * divide(1, diagonal + terms.l2), jnp.abs(own).max(0)
     own = divide(own, size)
     start = Iterate(jnp.zeros_like(b), -own, jnp.zeros(len(lam), jnp.int32))
+    if len(lam) == 1 and capacity <= FACTORED:  # Conjugate gradients then only refine, or step in if this fails.
+        loss = (
+            hessian.columns.gram(hessian.curvature[:, 0], b.dtype) if isinstance(hessian, Product) else hessian.matrix
+        )
+        wide, eye = jnp.broadcast_to(b, loss.shape), jnp.eye(capacity, dtype=b.dtype)
+        matrix = loss + jax.jvp(terms.slope, (wide,), (eye,))[1] + eps**0.75 * diagonal * eye
+        direct = cho_solve(cho_factor(jnp.where(support & support.T, matrix, eye), lower=True), own * support)
+        direct = jnp.where(jnp.isfinite(direct).all(), direct, 0)
+        start = start._replace(b=direct, gradient=times(direct) - own)
     enough = max(eps**1.5, 1e-18) * inner(reach * own, own)
     found = minimize(times, diagonal, start, reach, enough, 100 + 50 * support.sum(0).max()).b
     return jnp.zeros_like(right).at[index].set(found * size)

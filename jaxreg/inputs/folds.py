@@ -86,8 +86,6 @@ def _listed(pairs: Sequence[Any], names: Sequence[Any], n: int) -> Splits:
 
 def read(folds: Any, seed: Any, X: Any, y: Any, n: int, strata: Array | None) -> Splits:
     """X and y are as the caller gave them, for a splitter to look at."""
-    if isinstance(folds, Splits):
-        return folds
     if isinstance(folds, jax.core.Tracer):
         raise TypeError("folds cannot be traced, since it sets the shapes: close over it, or trace seed")
     if isinstance(folds, Integral | float | str | None):

@@ -7,15 +7,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxreg._arrays import Array
-from jaxreg.crossval import cross_validate
+from jaxreg._arrays import Array, namespace
 from jaxreg.engine.implicit import frozen
-from jaxreg.fitting import fit, fit_path
+from jaxreg.fitting import assemble, fit, fit_path
+from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
+from jaxreg.metrics import Metric
 from jaxreg.penalties import Penalty
 from jaxreg.results import Fit, Path
 from jaxreg.select.criteria import mean_deviance
 from jaxreg.select.influence import Influence
+from jaxreg.session import Session
 
 type Criterion = Callable[[Array, Penalty, Any], tuple[Array, Path, Any]]
 
@@ -23,10 +25,16 @@ SOFTNESS = 0.25
 """Less makes the gradient noisy, and more makes it lag behind the support."""
 
 
-def held_out(X: Any, y: Any, options: dict[str, Any]) -> Criterion:
+def held_out(X: Any, y: Any, options: dict[str, Any], splits: Splits) -> Criterion:
+    """The mean held-out deviance. The state holds each member's coefficients and intercept."""
+
     def criterion(lambdas: Array, penalty: Penalty, state: Any) -> tuple[Array, Path, Any]:
-        cv = cross_validate(X, y, lambdas=lambdas, penalty=penalty, keep=True, warm_start=state, **options)
-        return cv.mean, cv.path, cv
+        task = Task(X, y, lambdas, penalty=penalty, **options)
+        fits = Session(task, len(lambdas), splits, True, state).solve(lambdas)
+        scores = Metric("deviance", task, splits)(fits.held_out).mean
+        fits, lambdas, plain = frozen((fits, lambdas, scores))
+        best = namespace(plain).nanargmin(plain)
+        return scores, assemble(task, lambdas, fits), (fits.coef[:, best], fits.intercept[:, best])
 
     return criterion
 

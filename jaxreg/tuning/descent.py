@@ -28,7 +28,7 @@ from jaxreg.tuning.space import NAMES, Space
 
 COARSE = 16
 """Lambdas on the path that picks the start."""
-GAIN = 1e-4
+GAIN = 5e-4
 """A relative gain below this is no progress."""
 
 
@@ -100,7 +100,7 @@ def _descend(
 
     seen: list[tuple[Any, ...]] = []
     point, memory = space.start, optimizer.init(space.start)
-    best, gained, lowest = 0, 0, np.inf
+    best, lowest, gained, mark = 0, np.inf, 0, np.inf
     for step in range(steps + 1):
         (score, (lam, penalty, path, state)), gradient = jax.value_and_grad(objective, has_aux=True)(point, state)
         if not np.isfinite(score):
@@ -110,7 +110,7 @@ def _descend(
         seen.append((lam, penalty, score, path[0]))
         unit = abs(seen[0][2]) + (seen[0][2] == 0)
         judged = guard.judge(path[0], point) if guard else float(score / unit)
-        gained = step if judged < lowest - GAIN else gained
+        gained, mark = (step, judged) if judged < mark - GAIN else (gained, mark)
         best, lowest = (step, judged) if judged < lowest else (best, lowest)
         show(step)
         if step - gained >= patience:
@@ -133,7 +133,7 @@ def tune(
     noise_variance: Any = None,
     seed: Any = 0,
     max_steps: int = 200,
-    patience: int = 12,
+    patience: int = 6,
     **common: Unpack[Common],
 ) -> Tuning:
     """Minimize a criterion over hyperparameters, by gradient. The other options are those of `fit_path`.
@@ -143,7 +143,7 @@ def tune(
             from those of `penalty`, which for "l1_ratio" is by default `ElasticNet()`.
         criterion: The deviance by "cv", on a "holdout", or by "loo" (see `select.leave_one_out`); "sure",
             Stein's estimate of the mean squared error; or a JAX function from a `Fit` to a number.
-        optimizer: Any of optax's. It works on logarithms and logits. The default is `optax.adam(0.2)`.
+        optimizer: Any of optax's. It works on logarithms and logits. The default is Adam.
         lam: The start. By default, the best of a coarse path.
         folds: For "cv", as in `cross_validate`.
         holdout: For "holdout": a share of the rows, or their indices or mask.
@@ -151,7 +151,7 @@ def tune(
             place. The default is 0.2 when factors are tuned, since they overfit, and 0 otherwise.
         noise_variance: For "sure". By default it is estimated as in `select.information_criterion`.
         max_steps: The most gradient steps.
-        patience: Stop after this many steps without a gain.
+        patience: Stop after this many steps that gain less than 0.05% between them.
     """
     over = [choice("over", name, NAMES) for name in ([over] if isinstance(over, str) else over)]
     if not over:
@@ -197,7 +197,8 @@ def tune(
                 test = _share("holdout", holdout, task, seed, 1) if np.ndim(holdout) == 0 else np.asarray(holdout)
                 folds = [(np.delete(np.arange(task.n), test), test)]
             splits = fold_input.read(folds, seed, X, y, task.n, task.y > 0.5 if task.family.classifies else None)
-            score = criteria.held_out(X, y, options | dict(folds=splits))
+            task.check_rows((splits.train > 0) & (np.asarray(options.get("weights", task.weights)) > 0), splits)
+            score = criteria.held_out(X, y, options, splits)
 
         state = None
         if lam is None:
@@ -209,7 +210,9 @@ def tune(
         lam = task.checks.scalar("lam", lam, 0).astype(task.placement.dtype)
         task.checks.require(lam > 0 or "lam" not in over, "lam must be above 0 to be tuned")
 
-        optimizer = optax.with_extra_args_support(optimizer or optax.adam(0.2))
+        # A logit's gradient dies away towards its ends, and a short memory keeps the steps long there.
+        default = optax.adam(0.2) if "factors" in over else optax.adam(0.3, b1=0.5, b2=0.5)
+        optimizer = optax.with_extra_args_support(optimizer or default)
         seen, best = _descend(
             score, Space(over, task, jnp.asarray(lam)), state, optimizer, judge, steps, patience, show
         )
