@@ -66,9 +66,11 @@ def _null_intercept(data: Data, weights: Array) -> Array:
         move = jnp.clip(divide((weights * slope).sum(), (weights * curvature).sum()), -1, 1)
         return intercept - move, jnp.abs(move), count + 1
 
-    return lax.while_loop(
-        lambda c: (c[1] > eps**0.6) & (c[2] < 1000), step, (start, jnp.ones_like(start), jnp.int32(0))
-    )[0]
+    # At an end of y's range there is no minimum, and a whole batch would wait for the search.
+    low, high = family.bounds
+    inside = ((weights > 0) & (data.y > low)).any() & ((weights > 0) & (data.y < high)).any()
+    first = start, inside.astype(start.dtype), jnp.int32(0)
+    return lax.while_loop(lambda c: (c[1] > eps**0.6) & (c[2] < 1000), step, first)[0]
 
 
 def null_derivatives(data: Data, weights: Array, intercept: Array) -> tuple[Array, Array, Array]:
