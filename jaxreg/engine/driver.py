@@ -141,7 +141,9 @@ class Paths:
         done, slots = [0] * len(self.teams), [plan.walk_slots(shape)] * len(self.teams)
 
         def climb(team: Team, waiting: np.ndarray) -> Team:
-            capacity, need = team.windows.features.shape[1], np.asarray(team.windows.need)[waiting].min()
+            # A batch goes on only if the rung holds all its members.
+            needs = (np.asarray(team.windows.need) * waiting).reshape(-1, rungs[0].batch).max(1)
+            capacity, need = team.windows.features.shape[1], needs[waiting.reshape(len(needs), -1).any(1)].min()
             rung = next(rung for rung in rungs if rung.capacity >= max(need, capacity))
             if rung.capacity > capacity:
                 team = team._replace(windows=_widen(team.windows, rung.capacity))

@@ -5,6 +5,7 @@ import pytest
 from reference import Problem, penalties, simulate, uneven
 
 import jaxreg
+from jaxreg.engine import plan
 
 
 @pytest.mark.parametrize(
@@ -42,3 +43,12 @@ def test_the_method_of_an_accelerator(accelerator, family, name, p):
     fold = Problem(X[cv.folds != 2], y[cv.folds != 2], **model)
     found = fold.objective(cv.fold_coef[2, -1], cv.fold_intercept[2, -1], cv.lambdas[-1])
     np.testing.assert_allclose(found, fold.optimum(cv.lambdas[-1:]), rtol=1e-6)
+
+
+def test_folds_side_by_side_that_outgrow_a_rung_at_different_times(accelerator, monkeypatch):
+    monkeypatch.setattr(plan, "_capacities", lambda shape: [64, shape.p])
+    X, y = simulate(p=300)
+    folds = [(np.arange(size), np.arange(50, 60)) for size in range(50, 14, -2)]
+    cv = jaxreg.cross_validate(X, y, folds=folds, n_lambdas=48)
+    assert cv.converged.all()
+    Problem(X, y).assert_certified(cv.path, every=23)
