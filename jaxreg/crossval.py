@@ -131,7 +131,7 @@ def cross_validate(
         session = Session(task, grid.count, splits, bool(keep), warm, None if devices is None else mesh_of(devices))
         lambdas = grid.descending(session)
         solved = session.solve(lambdas)
-        scores = score(solved.held_out)
+        scores = score(solved.held_out, session.shift)
         for _ in range(EXTRA_DECADES if grid.automatic and not task.placement.traced else 0):
             if not _ends_too_soon(lambdas, scores):
                 break
@@ -139,11 +139,12 @@ def cross_validate(
             more = (lambdas[-1] * np.logspace(0, -1, count + 1)[1:]).astype(lambdas.dtype)
             lambdas = np.concatenate([lambdas, more])
             solved = jax.tree.map(lambda *parts: np.concatenate(parts, 1), solved, session.solve(more))
-            scores = score(solved.held_out)
+            scores = score(solved.held_out, session.shift)
 
         kept = {}
         if keep:
-            row_folds, predictions = _by_row(task, splits, solved.held_out)
+            eta = solved.held_out if task.placement.traced else np.asarray(solved.held_out)
+            row_folds, predictions = _by_row(task, splits, eta + session.shift)
             kept = dict(
                 fold_coef=grid.restored(solved.coef[1:], 1), fold_intercept=grid.restored(solved.intercept[1:], 1)
             )

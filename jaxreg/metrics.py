@@ -99,11 +99,14 @@ class Metric:
             else self.function(y, prediction)
         )
 
-    def _named_scores(self, eta: Array) -> Array:
+    def _settled(self, array: Array) -> Array:
+        return array if self.task.placement.traced else np.asarray(array)
+
+    def _named_scores(self, y: Array, eta: Array) -> Array:
         score = partial((METRICS if namespace(eta) is np else _COMPILED)[self.name], self.task.family)
         if namespace(eta) is np and eta[0].size > 10_000:  # A fold at a time stays in the cache.
-            return np.stack(list(map(score, self.y, eta, self.weights)))
-        return score(self.y, eta, self.weights)
+            return np.stack(list(map(score, y, eta, self.weights)))
+        return self._settled(score(y, eta, self.weights))
 
     def _own_scores(self, eta: Array) -> Array:
         xp, rows = namespace(eta), []
@@ -130,9 +133,12 @@ class Metric:
         rises = self._call(y, 0.9 * y + 0.1 * constant, weights) > self._call(y, constant, weights)
         return namespace(mean, rises).where(rises, -mean, mean)
 
-    def __call__(self, eta: Array) -> Scores:
-        """A fold that holds out no weight has no score, and is not counted."""
+    def __call__(self, eta: Array, shift: Array) -> Scores:
+        """Score the predictor `eta + shift`. A fold that holds out no weight has no score, and is not counted."""
         with np.errstate(over="ignore", invalid="ignore"):
-            scores = self._own_scores(eta) if self.function else self._named_scores(eta)
-            mean, se = (_summary if namespace(eta) is np else _compiled_summary)(scores, self.share)
+            if self.function:
+                scores = self._own_scores(self._settled(eta) + shift)
+            else:
+                scores = self._named_scores(self.y - shift, eta)
+            mean, se = (_summary if namespace(scores) is np else _compiled_summary)(scores, self.share)
         return Scores._make(a.astype(self.task.placement.dtype) for a in (scores, mean, se, self._error(mean)))

@@ -34,6 +34,7 @@ class Solved(NamedTuple):
     n_iter: Array
     deviance_ratio: Array
     held_out: Array | None
+    """(folds, lambdas, rows), the linear predictor less `Session.shift`."""
 
 
 @contextmanager
@@ -145,8 +146,17 @@ class Session:
             isinstance(X, np.ndarray) and isinstance(coef, np.ndarray) and isinstance(test, np.ndarray)
         ):
             found = _predictions(columns, test, coef) + intercept[..., None]
-            return found if self.task.placement.traced else np.asarray(found)
+            return found if self.task.placement.traced else self.paths.to_score(found)
         return np.stack(list(map(predict, test, coef))) + intercept[..., None]
+
+    @property
+    def shift(self) -> Array:
+        """What was taken off y in the held-out rows, (folds, 1, rows). Adding it back in float32 would lose digits."""
+        assert self.splits is not None
+        task, rows = self.task, self.splits.test
+        if not task.family.location:
+            return 0
+        return (namespace(task.offset, rows).append(task.offset, 0)[rows] + self.encoding.y_origin)[:, None]
 
     def solve(self, lambdas: Array, aim: float = 1) -> Solved:
         """Solve descending lambdas, going on from any solved before. `aim` is a gap to try for beyond `tol`."""
@@ -166,12 +176,7 @@ class Session:
         coef = coef[..., : task.p]
         intercept = (intercept[: len(coef)] + encoding.y_origin - dot(coef, encoding.origin)).astype(coef.dtype)
         if self.splits is not None:
-            rows = self.splits.test
-            held_out = held_out[1:, :, : rows.shape[1]]
-            if task.family.location:
-                held_out = (
-                    held_out + (namespace(task.offset, rows).append(task.offset, 0)[rows] + encoding.y_origin)[:, None]
-                )
+            held_out = held_out[1:, :, : self.splits.test.shape[1]]
         solved = Solved(coef, intercept, gap, steps, explained, held_out)
         if task.checks.valid is not True:
             solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), solved)

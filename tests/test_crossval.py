@@ -162,3 +162,10 @@ def test_a_warm_start_saves_steps_and_changes_nothing():
     assert_allclose(warm.scores, cold.scores, rtol=1e-5)
     with pytest.raises(ValueError, match="5 folds"):
         jaxreg.cross_validate(X, y, warm_start=cold, **options | dict(folds=5))
+
+
+def test_an_accelerator_scores_a_y_far_from_zero_in_float32(accelerator):
+    X, y = simulate()
+    near, far = (jaxreg.cross_validate(X.astype(np.float32), y + level, n_lambdas=16) for level in (0, 1e8))
+    assert isinstance(far.mean, np.ndarray)
+    assert_allclose(far.mean, near.mean, rtol=1e-3)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import jax
@@ -84,9 +85,9 @@ class Chunks:
     def run(
         self, shared: list[Array], mapped: list[Array], keep: Callable[[int, Any], None], planned: int
     ) -> Iterator[int]:
-        """Call `keep(first member, results on the host)` for each chunk, and yield how many are done without a gap.
+        """Call `keep(first member, results)` for each chunk, and yield how many are done without a gap.
 
-        The chunks suit a batch of `planned` members, of which these may be a part.
+        The chunks suit a batch of `planned` members, of which these may be a part. The last one is padded.
         """
         count, x64 = len(mapped[0]), jax.config.jax_enable_x64
         shared = jax.device_put(shared, self._sharding())
@@ -97,7 +98,7 @@ class Chunks:
             rows = slice(first, last) if last - first == size else np.arange(first, first + size).clip(max=last - 1)
             with jax.enable_x64(x64):  # A new thread does not inherit this.
                 results = program(shared, jax.device_put([a[rows] for a in mapped], self._sharding(AXIS)))
-                keep(first, jax.tree.map(lambda a: on_host(a)[: last - first], results))
+                keep(first, results)
             return last
 
         with ThreadPoolExecutor(self.threads) as pool:
@@ -124,11 +125,29 @@ class Store:
         if not self.made:
             self.made.setdefault(0, jax.tree.map(lambda a: np.empty((self.count, *a.shape[1:]), a.dtype), results))
         for whole_array, part in zip(jax.tree.leaves(self.values), jax.tree.leaves(results), strict=True):
-            whole_array[first : first + len(part)] = part
+            whole_array[first : first + len(part)] = on_host(part)[: self.count - first]
 
     @property
     def values(self) -> Any:
         return self.made[0]
+
+
+class DeviceStore:
+    """The same on an accelerator, which one thread fills in. A trip to the host would take as long as the fits."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.values: Any = None
+
+    def write(self, first: int, results: Any) -> None:
+        self.values = _written(self.count, self.values, first, results)
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=1)
+def _written(count: int, values: Any, first: int, results: Any) -> Any:
+    if values is None:
+        values = jax.tree.map(lambda a: jnp.empty((count, *a.shape[1:]), a.dtype), results)
+    return jax.tree.map(lambda a, part: a.at[first + jnp.arange(len(part))].set(part, mode="drop"), values, results)
 
 
 def _precision(leaves: Sequence[Any]) -> np.dtype:
@@ -199,14 +218,11 @@ def batched(
                 for a, axis in zip(leaves, axes, strict=True)
                 if axis is not None
             ]
-            store = Store(count)
+            jax_out = any(isinstance(a, jax.Array) for a in leaves)
+            store = DeviceStore(count) if jax_out and not runner.on_cpu and runner.mesh.size == 1 else Store(count)
             with progress_bar(progress, count, "members") as show:
                 for done in runner.run(shared, mapped, store.write, count):
                     show(done)
-            return (
-                jax.device_put(store.values, runner.device)
-                if any(isinstance(a, jax.Array) for a in leaves)
-                else store.values
-            )
+            return jax.device_put(store.values, runner.device) if jax_out else store.values
 
     return run

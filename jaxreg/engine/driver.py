@@ -95,6 +95,11 @@ class Paths:
     def _on_host(self, value: Any) -> Any:
         return value if self.traced else jax.tree.map(on_host, value)
 
+    def to_score(self, held_out: Array) -> Array:
+        """One accelerator scores its predictions in less time than it would take to send them to the host."""
+        shape = self.settings.shape
+        return self._on_host(held_out) if shape.on_cpu or shape.sharded or self.mesh else held_out
+
     def top(self, goal: Goal, has_free: Array) -> tuple[Array, Array, Array]:
         """The smallest lambda that zeroes the first member's penalized coefficients, and its fit there."""
         team = self.teams[0]
@@ -125,7 +130,8 @@ class Paths:
             self.teams = [_climb(self.settings, self.data, self.members, goal, team) for team in self.teams]
         else:
             self._run(goal, progress)
-        fits = [self._on_host(team.fits) for team in self.teams]
+        fits = [self._on_host(team.fits._replace(held_out=None)) for team in self.teams]
+        fits = [own._replace(held_out=self.to_score(t.fits.held_out)) for own, t in zip(fits, self.teams, strict=True)]
         self.teams = [team._replace(fits=None) for team in self.teams]
         if not (self.settings.keep or self.settings.predicts_later):
             fits[1:] = [other._replace(coef=other.coef[:0]) for other in fits[1:]]

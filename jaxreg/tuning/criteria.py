@@ -30,8 +30,9 @@ def held_out(X: Any, y: Any, options: dict[str, Any], splits: Splits) -> Criteri
 
     def criterion(lambdas: Array, penalty: Penalty, state: Any) -> tuple[Array, Path, Any]:
         task = Task(X, y, lambdas, penalty=penalty, **options)
-        fits = Session(task, len(lambdas), splits, True, state).solve(lambdas)
-        scores = Metric("deviance", task, splits)(fits.held_out).mean
+        session = Session(task, len(lambdas), splits, True, state)
+        fits = session.solve(lambdas)
+        scores = Metric("deviance", task, splits)(fits.held_out, session.shift).mean
         fits, lambdas, plain = frozen((fits, lambdas, scores))
         best = namespace(plain).nanargmin(plain)
         return scores, assemble(task, lambdas, fits), (fits.coef[:, best], fits.intercept[:, best])

@@ -37,7 +37,9 @@ def test_pytrees_keys_and_precision():
 
 def test_chunks_keep_to_the_memory_budget(monkeypatch):
     monkeypatch.setattr(chunks, "CPU_MEMORY", 2**23)
-    runner = chunks.Chunks(lambda shared, mapped: jnp.sort(mapped[0] * jnp.arange(2.0**18)), None, None)
+    runner = chunks.Chunks(
+        lambda shared, mapped: jnp.sort(mapped[0] * jnp.arange(2.0**18)), None, jax.devices("cpu")[:1]
+    )
     size, _ = runner._program([], [np.ones(100, np.float32)], 100)
     assert size == 1 or size * runner.threads * 2**20 <= 2**23
 
@@ -61,3 +63,10 @@ def test_stability_selection():
     found = jaxreg.select.stability_selection(X, y)
     assert_array_equal(np.flatnonzero(found.selected), [0, 1, 2, 3])
     assert 0.5 < found.false_bound <= 1
+
+
+def test_results_that_stay_on_the_device():
+    store, values = chunks.DeviceStore(10), np.arange(24.0).reshape(12, 2)
+    for first in (0, 4, 8):
+        store.write(first, {"a": jnp.asarray(values[first : first + 4])})
+    assert_array_equal(store.values["a"], values[:10])
