@@ -133,7 +133,7 @@ class Metric:
         rises = self._call(y, 0.9 * y + 0.1 * constant, weights) > self._call(y, constant, weights)
         return namespace(mean, rises).where(rises, -mean, mean)
 
-    def __call__(self, eta: Array, shift: Array) -> Scores:
+    def __call__(self, eta: Array, shift: Array = 0) -> Scores:
         """Score the predictor `eta + shift`. A fold that holds out no weight has no score, and is not counted."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self.function:
