@@ -38,8 +38,9 @@ def time_jaxreg(work: Workload, folder: Path, mode: str) -> tuple[Run, Run, floa
     with Contestant("jaxreg", work, folder, Path()) as ours:
         first = ours.once("default", mode, PATIENCE)
         warm = ours.repeat(ours.once("default", mode, PATIENCE), mode, PATIENCE)
-        peak = ours.once("default", f"{mode} memory", PATIENCE).peak
         tight = ours.once("1e-9", mode, PATIENCE) if mode == "path" else warm
+    with Contestant("jaxreg", work, folder, Path()) as ours:  # Pages that malloc kept from timed calls blur the peak.
+        _, peak = (ours.once("default", f"{mode} memory", PATIENCE).peak for _ in ("compiling", "warm"))
     result = work.lambdas.size * work.X.shape[-1] * 8
     return first, warm, max(peak - result, 0) / work.X.nbytes, tight.objective
 

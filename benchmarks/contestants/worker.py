@@ -8,6 +8,7 @@ rows. This file also runs in the peers' Python 3.11, and each contestant imports
 
 import ctypes
 import functools
+import gc
 import re
 import sys
 import time
@@ -150,6 +151,7 @@ def main(name, folder):
         tol, mode, *memory = line.split()
         call = job(None if tol == "default" else float(tol), mode == "cv")
         if memory:  # From now on, freed pages go back to the system, which is slower. Reset the high-water mark.
+            gc.collect()  # JAX holds the last call's copy of X until then.
             ctypes.CDLL(None).mallopt(-3, 2**16)  # M_MMAP_THRESHOLD
             ctypes.CDLL(None).malloc_trim(0)
             Path("/proc/self/clear_refs").write_text("5")

@@ -124,7 +124,6 @@ def _first_window(first: plan.Plan, data: Data, member: Member, start: Array, st
 
 
 def blank_fits(settings: Settings, size: int, members: Member) -> Fits:
-    """Uninitialized, so that memory is only spent on what is written."""
     empty = partial(jnp.empty, dtype=members.mean.dtype)
     count, p = settings.shape.lambdas, settings.shape.p
     held_out = None if members.test is None else empty((size, count, members.test.shape[1]))
