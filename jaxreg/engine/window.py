@@ -126,7 +126,8 @@ def advance(
     gap = jnp.where(s.drift > 0, jnp.inf, gap)
 
     strength = everything.strength(gradient)
-    top, strength = strength[:, -1].max() * lam[-1], strength.max(1)
+    top = strength[:, -1].max() * lam[-1]
+    strength = jnp.where(wanted, strength, 0).max(1)  # The padding is never solved, and would crowd out the rest.
     lacked = strength.at[index].set(0).max() > 1 if whole is None else jnp.array(False)
     missed = cramped | (s.gap <= request.tol) & lacked
     progress = missed | (gap <= goal.tol) | (gap < tally.gap / 2) | (objective < tally.objective * (1 - goal.tol / 100))
