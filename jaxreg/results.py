@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxreg import summary, tables
-from jaxreg._arrays import Array, linear, namespace, pytree, static
+from jaxreg._arrays import Array, namespace, pytree, static
 from jaxreg._checks import Checks, choice
 from jaxreg.families import Family
-from jaxreg.inputs import design, frames, response
+from jaxreg.inputs import design, frames, response, sparse
 from jaxreg.inputs.response import Classes
 
 
@@ -37,7 +37,7 @@ class Schema:
         X, _ = design.read(frames.recode(X, self.coding) if frames.is_frame(X) else X)
         if X.shape[1] != p:
             raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted with {p}")
-        return Checks().within("X", X)
+        return X if sparse.is_sparse(X) else Checks().within("X", X)
 
 
 @pytree
@@ -82,10 +82,10 @@ class _Model:
         xp = namespace(self.coef, X, offset)
         tail = self.schema.tail
         X = self.schema.columns(X, self.coef.shape[-1 - len(tail)])
-        eta = linear(X, self.coef, tail)
+        eta = design.times(X, self.coef, tail)
         eta += self.intercept[..., None, :] if tail else self.intercept[..., None]
         if offset is not None:
-            eta += response.offset(offset, len(X), tail, Checks()).astype(eta.dtype)
+            eta += response.offset(offset, X.shape[0], tail, Checks()).astype(eta.dtype)
         if kind != "class":
             return eta if kind == "link" else self.schema.family.mean(eta)
         labels: Array = self.classes

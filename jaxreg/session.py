@@ -11,15 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxreg._arrays import Array, is_traced, linear, namespace
+from jaxreg._arrays import Array, is_traced, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg._progress import progress_bar
 from jaxreg._watch import watched
 from jaxreg.engine import implicit, plan
 from jaxreg.engine.driver import Paths
 from jaxreg.engine.implicit import frozen
+from jaxreg.engine.linalg import left_transposed
 from jaxreg.engine.prepare import Settings
+from jaxreg.engine.tiles import Tiles
 from jaxreg.engine.window import Goal
+from jaxreg.inputs import design, sparse
 from jaxreg.inputs.encoding import Encoding, extended
 from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
@@ -49,15 +52,14 @@ def precision(task: Task) -> Iterator[None]:
 
 @jax.jit
 def _predictions(columns: Array, test: Array, coef: Array) -> Array:
-    return jax.lax.map(lambda pair: _predicted(columns[:, pair[0]].T, pair[1], len(columns)), (test, coef))
+    """(members, lambdas, rows * K), from the engine's coefficients."""
 
+    def predict(pair: tuple[Array, Array]) -> Array:
+        rows, b = pair[0], pair[1].T.reshape(len(columns), -1)
+        eta = columns.times(b)[rows] if isinstance(columns, Tiles) else left_transposed(columns[:, rows], b)
+        return eta.reshape(-1, coef.shape[1]).T
 
-def _predicted(rows: Array, coef: Array, p: int) -> Array:
-    """(lambdas, rows * K), from the engine's coefficients of p columns, of which `rows` may lack the last."""
-    coef = coef.reshape(len(coef), p, -1)
-    own, tail = (coef[:, : rows.shape[1], 0], ()) if coef.shape[2] == 1 else (coef[:, : rows.shape[1]], coef.shape[2:])
-    eta = linear(rows, own, tail).reshape(len(coef), len(rows), -1)
-    return (eta if rows.shape[1] == p else eta + coef[:, None, -1]).reshape(len(coef), -1)
+    return jax.lax.map(predict, (test, coef))
 
 
 class Session:
@@ -93,12 +95,11 @@ class Session:
             task.family.coupled,
             task.family.kinked,
             task.family.canonical,
+            1 << task.X.nnz.bit_length() if sparse.is_sparse(task.X) else 0,
         )
         self.folds = folds = None if splits is None else encoding.folds(splits)
         gram, transformed = plan.uses_gram(shape), task.placement.traced
-        self.data = (
-            encoding.data if gram and not transformed and isinstance(task.X, np.ndarray) else encoding.with_columns()
-        )
+        self.data = encoding.data if gram and not transformed and namespace(task.X) is np else encoding.with_columns()
         data, blocks = (
             frozen(self.data._replace(X=None) if gram else self.data),
             encoding.products(folds) if gram else None,
@@ -148,16 +149,16 @@ class Session:
 
     def _held_out(self, test: Array, coef: Array) -> Array:
         """Each member's predictions for its rows of `test`, where the engine saw no rows."""
-        X, origin, columns = self.task.X, self.encoding.origin, frozen(self.data.X)
+        task, origin, columns = self.task, self.encoding.origin, frozen(self.data.X)
+        if columns is not None and namespace(task.X, coef, test) is not np:
+            found = _predictions(columns, test, coef)
+            return found if task.placement.traced else self.paths.to_score(found)
 
         def predict(rows: Array, coef: Array) -> Array:
-            return _predicted((X[rows.clip(max=len(X) - 1)] - origin).astype(coef.dtype), coef, self.shape.p)
+            X, coef = design.shifted(task.X[rows.clip(max=task.n - 1)], origin), coef.reshape(len(coef), -1, *task.tail)
+            eta = design.times(X.astype(coef.dtype, copy=False), coef[:, : task.p], task.tail) + coef[:, None, -1]
+            return eta.reshape(len(coef), -1)
 
-        if columns is not None and not (
-            isinstance(X, np.ndarray) and isinstance(coef, np.ndarray) and isinstance(test, np.ndarray)
-        ):
-            found = _predictions(columns, test, coef)
-            return found if self.task.placement.traced else self.paths.to_score(found)
         return np.stack(list(map(predict, test, coef)))
 
     @property

@@ -1,14 +1,18 @@
 """Columns of X, standardized as they are used, so that all members share one copy."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import lax
 from jax.typing import DTypeLike
 
-from jaxreg._arrays import dot
-from jaxreg.engine.linalg import gram, inner, left_transposed, total
+from jaxreg._arrays import Array, dot
+from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, total, transposed
 from jaxreg.engine.plan import is_sharded
+from jaxreg.engine.tiles import Tiles
+
+type Map = Callable[[Array], Array]
 
 
 class Columns(NamedTuple):
@@ -21,23 +25,49 @@ class Columns(NamedTuple):
     mean: Array  # (columns, 1), as is the next
     scale: Array
 
-    def take(self, index: Array) -> "Columns":
-        return Columns._make(a.at[index].get(mode="promise_in_bounds") for a in self)
+    @staticmethod
+    def of(X: Array, mean: Array, scale: Array) -> "Columns":
+        return (SparseColumns if isinstance(X, Tiles) else Columns)(X, mean, scale)
 
-    def dense(self) -> Array:
-        """Z', (columns, n)."""
-        return (self.raw - self.mean) * self.scale
+    @staticmethod
+    def plain(X: Array, dtype: DTypeLike) -> "Columns":
+        """As they are held."""
+        return Columns.of(X, jnp.zeros((len(X), 1), dtype), jnp.ones((len(X), 1), dtype))
+
+    def take(self, index: Array) -> Self:
+        return self._make(a.at[index].get(mode="promise_in_bounds") for a in self)
+
+    def dense(self, index: Array | None = None) -> Array:
+        """Z', (columns, n), or some of it."""
+        raw, mean, scale = self if index is None else (a[index] for a in self)
+        return (raw - mean) * scale
+
+    def _raw_times(self, b: Array) -> Array:
+        return left_transposed(self.raw, b)
+
+    def _raw_back(self, r: Array) -> Array:
+        return dot(self.raw, r)
 
     def times(self, b: Array) -> Array:
         """Z b."""
         wide = b.reshape(len(self.raw), -1)
-        eta = left_transposed(self.raw, self.scale * wide) - inner(self.mean * self.scale, wide)
-        return eta.reshape(-1, b.shape[1])
+        return (self._raw_times(self.scale * wide) - inner(self.mean * self.scale, wide)).reshape(-1, b.shape[1])
 
     def back(self, r: Array) -> Array:
         """Z' r."""
         wide = r.reshape(self.raw.shape[1], -1)
-        return ((dot(self.raw, wide) - self.mean * total(wide)) * self.scale).reshape(-1, r.shape[1])
+        return ((self._raw_back(wide) - self.mean * total(wide)) * self.scale).reshape(-1, r.shape[1])
+
+    def squares(self, weights: Array) -> Array:
+        """(Z * Z)' weights."""
+        return by_output(self.dense() ** 2, weights)
+
+    def single(self, factor: Array, counted: Array) -> tuple[Map, Map]:
+        """`times` and `back` in float32, with a factor on each column. Rows that are not `counted` may be huge."""
+        # Z is copied in both orders, since each product is faster in one.
+        columns = jnp.where(counted, self.dense() * factor, 0).astype(jnp.float32)
+        rows = transposed(lax.optimization_barrier(columns))
+        return lambda b: by_output(rows, b), lambda r: by_output(columns, r)
 
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
         """Z' diag(weights) Z, with the products in `dtype`."""
@@ -48,3 +78,57 @@ class Columns(NamedTuple):
             return (self._replace(raw=raw).dense() * part).astype(dtype)
 
         return gram(chunk, len(weights), is_sharded(self.raw)).astype(self.raw.dtype)
+
+
+class SparseColumns(Columns):
+    """`raw` is `Tiles`. No mean is large beside its column's spread, so centring after a product loses nothing."""
+
+    def take(self, index: Array) -> Self:
+        return self._make([self.raw.take(index), self.mean[index], self.scale[index]])
+
+    def _raw_times(self, b: Array) -> Array:
+        return self.raw.times(b)
+
+    def _raw_back(self, r: Array) -> Array:
+        return self.raw.back(r)
+
+    def squares(self, weights: Array) -> Array:
+        wide = weights.reshape(self.raw.n, -1)
+
+        def beyond_zero(values: Array, owner: Array) -> Array:
+            return values * (values - 2 * self.mean.at[owner].get(mode="clip"))
+
+        sums = self.raw.back(wide, beyond_zero) + self.mean**2 * total(wide)
+        return (jnp.maximum(sums, 0) * self.scale**2).reshape(-1, weights.shape[1])
+
+    def single(self, factor: Array, counted: Array) -> tuple[Map, Map]:
+        scale = self.scale * factor
+        mean = (self.mean * scale).astype(jnp.float32)
+
+        def entry(values: Array, owner: Array) -> Array:
+            return jnp.clip(values * scale.at[owner].get(mode="clip"), -1e20, 1e20).astype(jnp.float32)
+
+        def times(b: Array) -> Array:
+            wide = b.reshape(len(mean), -1)
+            return (self.raw.times(wide, entry) - inner(mean, wide)).reshape(-1, b.shape[1])
+
+        def back(r: Array) -> Array:
+            wide = r.reshape(self.raw.n, -1)
+            return (self.raw.back(wide, entry) - mean * total(wide)).reshape(-1, r.shape[1])
+
+        return times, back
+
+    def gram(self, weights: Array, dtype: DTypeLike) -> Array:
+        return matrix_of(lambda b: self.back(weights[:, None] * self.times(b)), len(self.raw), weights.dtype)
+
+
+def moments(X: Array, factors: Array) -> Array:
+    """X' factors, for X as it is held."""
+    return X.back(factors) if isinstance(X, Tiles) else dot(factors.T, X.T).T
+
+
+def mean_squares(X: Array, weights: Array) -> Array:
+    """Of each row of an array, or each column of `Tiles`."""
+    if isinstance(X, Tiles):
+        return X.back(weights[:, None], lambda values, _: values * values)[:, 0]
+    return (weights * X * X).sum(1)

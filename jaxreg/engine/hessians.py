@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxreg._arrays import dot
 from jaxreg.engine.columns import Columns
-from jaxreg.engine.linalg import by_output, transposed
+from jaxreg.engine.linalg import by_output
 
 
 def _of_output(vector: Array, j: Array, outputs: int) -> Array:
@@ -80,18 +80,16 @@ class Product(NamedTuple):
         return self.curvature * move if self.coupling is None else self.coupling(move)
 
     def diagonal(self) -> Array:
-        return by_output(self.columns.dense() ** 2, self.curvature)
+        return self.columns.squares(self.curvature)
 
     def times(self, d: Array) -> Array:
         return self.columns.back(self.bend(self.columns.times(d)))
 
     def single(self, scale: Array) -> Callable[[Array], Array]:
-        # Z is copied in both orders, since each product is faster in one. Rows without weight may be huge.
         counted = self.curvature.reshape(self.columns.raw.shape[1], -1).any(1)
-        columns = jnp.where(counted, self.columns.dense() * scale[:: self.outputs], 0).astype(jnp.float32)
-        rows = transposed(lax.optimization_barrier(columns))
+        times, back = self.columns.single(scale[:: self.outputs], counted)
         bend = self._replace(curvature=self.curvature.astype(jnp.float32)).bend
-        return lambda d: by_output(columns, bend(by_output(rows, d)).astype(jnp.float32))
+        return lambda d: back(bend(times(d)).astype(jnp.float32))
 
     def fit(self, k: Array) -> Self:
         def own(a: Array) -> Array:
@@ -101,7 +99,7 @@ class Product(NamedTuple):
 
     def _move(self, j: Array) -> Array:
         """What a unit of feature j adds to the predictor."""
-        return _of_output(self.columns.take(j // self.outputs).dense(), j, self.outputs)
+        return _of_output(self.columns.dense(j // self.outputs), j, self.outputs)
 
     def column(self, j: Array) -> Array:
         return self.columns.back(self.bend(self._move(j)))

@@ -6,6 +6,7 @@ from itertools import pairwise
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import DTypeLike
 
 from jaxreg._arrays import dot
 
@@ -56,6 +57,15 @@ def place_of_largest(a: Array) -> Array:
 def inner(a: Array, b: Array) -> Array:
     """The inner product of each column of `a` with the same column of `b`."""
     return total(a * b)
+
+
+def matrix_of(times: Callable[[Array], Array], size: int, dtype: DTypeLike) -> Array:
+    """The matrix of a symmetric map, a few columns at a time."""
+
+    def part(first: Array) -> Array:
+        return times((jnp.arange(size)[:, None] == first + jnp.arange(16)).astype(dtype)).T
+
+    return lax.map(part, jnp.arange(0, size, 16)).reshape(-1, size)[:size]
 
 
 def gram(chunk: Callable[[Array, int], Array], n: int, at_once: bool) -> Array:

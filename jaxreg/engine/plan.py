@@ -58,6 +58,8 @@ class Shape(NamedTuple):
     """The loss's Hessian is too costly to form."""
     kinked: bool
     canonical: bool
+    entries: int
+    """Those of a sparse X, rounded up to a power of 2, or 0 if X is dense."""
 
     @property
     def features(self) -> int:
@@ -100,7 +102,7 @@ def uses_gram(shape: Shape) -> bool:
     if shape.sharded and shape.members > 1:  # Picking out a fold's rows would move them between devices.
         return False
     passes = 300 + 12 * shape.lambdas * shape.members
-    fits_memory = shape.members * shape.p <= max(shape.n, 2**18 // shape.p)
+    fits_memory = shape.members * shape.p**2 <= max(shape.entries or shape.n * shape.p, 2**18)
     narrow = shape.p <= min(shape.n, passes) or (_may_walk(shape) and shape.p <= min(4 * shape.n, 512))
     return shape.quadratic and shape.partition and narrow and fits_memory
 
@@ -116,6 +118,8 @@ def _capacities(shape: Shape) -> list[int]:
         small = [64, 128, 256] if shape.p > 128 else []
     elif uses_gram(shape):
         small = [] if shape.p <= 512 else [128, 256]
+    elif shape.entries:  # Each step has the cost of a few dense columns, however few entries it reads.
+        return [size for size in (1024 << 2 * k for k in range(12)) if size < shape.p / 3] + [shape.p]
     elif shape.n >= 4096:
         small = [64, 256] if shape.p > 128 else []
     else:
@@ -127,7 +131,10 @@ def _capacities(shape: Shape) -> list[int]:
 def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     capacity, gram = columns * shape.outputs, uses_gram(shape)
     tall = shape.n >= 8 * columns and not shape.coupled
-    matrix = gram or tall or (shape.quadratic and columns <= min(2 * shape.n, 2 * SQUARE))
+    square = shape.quadratic and columns <= min(2 * shape.n, 2 * SQUARE)
+    if shape.entries and columns > (4096 if shape.solver == "coordinate" else 256):
+        tall = square = False
+    matrix = gram or tall or square
     # With several outputs, or without a cheap Hessian, a step for one fit costs nearly as much as one for a window.
     wholesale = not shape.kinked and (shape.outputs > 1 or not (shape.canonical or matrix))
     if shape.solver == "auto":

@@ -10,10 +10,11 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide, dot
 from jaxreg.engine import plan, working_set
-from jaxreg.engine.columns import Columns
+from jaxreg.engine.columns import Columns, mean_squares, moments
 from jaxreg.engine.problem import Data, Folds, Member, Products
-from jaxreg.engine.scaling import Scaling, mean_squares
+from jaxreg.engine.scaling import Scaling
 from jaxreg.engine.stage import Fits, Team
+from jaxreg.engine.tiles import Tiles
 from jaxreg.engine.views import Rows
 from jaxreg.engine.window import Window, blank_tally
 from jaxreg.families import Kinked
@@ -37,7 +38,7 @@ class Settings(NamedTuple):
         return (
             plan.uses_gram(shape)
             or plan.walk_slots(shape) > 0
-            or (shape.on_cpu and shape.p * shape.members < shape.n / 2)
+            or (shape.on_cpu and not shape.entries and shape.p * shape.members < shape.n / 2)
         )
 
     @property
@@ -52,11 +53,14 @@ def block_products(X: Array, y: Array, weights: Array, blocks: Array | None) -> 
     y = y.reshape(len(weights), -1)
 
     def of(X: Array, y: Array, weights: Array) -> Products:
-        XX = Columns(X, jnp.zeros((), X.dtype), jnp.ones((), X.dtype)).gram(weights, X.dtype)
-        return Products(XX, dot(X, weights[:, None] * y).ravel(), (weights[:, None] * y * y).sum())
+        columns = Columns.plain(X, y.dtype)
+        Xy = columns.back(weights[:, None] * y)
+        return Products(columns.gram(weights, y.dtype), Xy.ravel(), (weights[:, None] * y * y).sum())
 
     if blocks is None:
         return jax.tree.map(lambda a: a[None], of(X, y, weights))
+    if isinstance(X, Tiles):
+        return lax.map(lambda rows: of(X, y, jnp.zeros_like(weights).at[rows].set(weights[rows])), blocks)
     return lax.map(lambda rows: of(X[:, rows], y[rows], weights[rows]), blocks)
 
 
@@ -91,8 +95,8 @@ def _member(
     null, slope, curvature = null_derivatives(view, intercept)
     slope = slope.reshape(-1, outputs)
     if products is None:
-        sums = dot(jnp.concatenate([weights[None], slope.T]), data.X.T)
-        average, gradient = sums[0], sums[1:].T
+        sums = moments(data.X, jnp.concatenate([weights[:, None], slope], 1))
+        average, gradient = sums[:, 0], sums[:, 1:]
     else:
         average, Xy = products.XX[-1], products.Xy.reshape(p, outputs)
         gradient = intercept * average[:, None] - Xy

@@ -32,7 +32,7 @@ class Data(NamedTuple):
     """(p, n): a row for each column, shifted so that its mean is small beside its spread.
 
     The last carries the intercept: an unpenalized feature of ones, or of zeros if there is none. It is
-    None if the members hold cross products.
+    None if the members hold cross products, and `Tiles` if X is sparse.
     """
     y: Array  # (n * K,), as is the next
     offset: Array
@@ -78,7 +78,7 @@ class Member(NamedTuple):
 
     def columns(self, data: Data) -> Columns:
         outputs = data.terms.outputs
-        return Columns(data.X, self.mean[::outputs, None], self.scale[::outputs, None])
+        return Columns.of(data.X, self.mean[::outputs, None], self.scale[::outputs, None])
 
     def terms(self, data: Data) -> Terms:
         """The penalty, with its bounds on the scale of `b`."""

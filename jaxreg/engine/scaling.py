@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxreg._arrays import divide, dot, root
-from jaxreg.engine.columns import Columns
+from jaxreg.engine.columns import Columns, mean_squares, moments
 from jaxreg.engine.problem import Data
 
 
@@ -14,10 +14,6 @@ def _spread(mean: Array, square: Array) -> Array:
     """The standard deviation, or 0 where it is no more than the rounding of the moments."""
     variance = square - mean**2
     return root(jnp.where(variance > jnp.finfo(mean.dtype).eps ** 0.75 * square, variance, 0))
-
-
-def mean_squares(X: Array, weights: Array) -> Array:
-    return (weights * X * X).sum(1)
 
 
 class Scaling(NamedTuple):
@@ -33,8 +29,8 @@ class Scaling(NamedTuple):
         return mean, divide(1, spread) if self.standardize else (spread > 0).astype(spread.dtype)
 
     def columns(self, X: Array, weights: Array, ones: Array) -> Columns:
-        mean, scale = self.from_moments(dot(X, weights), mean_squares(X, weights), ones)
-        return Columns(X, mean[:, None], scale[:, None])
+        mean, scale = self.from_moments(moments(X, weights[:, None])[:, 0], mean_squares(X, weights), ones)
+        return Columns.of(X, mean[:, None], scale[:, None])
 
     def unit(self, data: Data, weights: Array) -> Array:
         """What the ridge part of the penalty is divided by."""

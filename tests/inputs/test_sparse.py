@@ -1,0 +1,116 @@
+"""A sparse X gives what its dense copy does."""
+
+import tracemalloc
+
+import jax
+import numpy as np
+import pytest
+from reference import MODELS, marked, model, real_data, uneven
+from scipy import sparse
+
+import jaxreg
+
+
+def thinned(X, seed=0):
+    """Mostly zeros, but for a full column with a huge mean, and an empty one."""
+    thin = X * (np.random.default_rng(seed).random(X.shape) < 0.4)
+    thin[:, 0], thin[:, -2] = X[:, 0] + 1e9, 0
+    return thin
+
+
+def counts(n, p, density, seed=0):
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array((n, p), density=density, rng=rng, data_sampler=lambda size: rng.poisson(1, size) + 1.0)
+    return X.tocsr(), X @ (rng.normal(size=p) * (np.arange(p) < 30)) + 0.3 * rng.normal(size=n)
+
+
+def assert_same(one, other, close=1e-5):
+    np.testing.assert_allclose(one.lambdas, other.lambdas, rtol=1e-6)
+    np.testing.assert_allclose(one.path.coef, other.path.coef, atol=close * abs(other.path.coef).max())
+    np.testing.assert_allclose(one.scores, other.scores, rtol=10 * close)
+
+
+@pytest.mark.parametrize("form", ["csr_matrix", "csc_array", "coo_array", "lil_array", "dok_array", "bsr_array"])
+def test_formats(form):
+    X, y, options = model("bounds")
+    X, options = thinned(X), dict(weights=options["weights"])
+    cv, dense = (jaxreg.cross_validate(own, y, **options) for own in (getattr(sparse, form)(X), X))
+    assert_same(cv, dense)
+    np.testing.assert_allclose(cv.path.predict(getattr(sparse, form)(X)), dense.path.predict(X), atol=1e-4)
+
+
+def test_duplicates_are_summed_and_the_callers_matrix_is_unchanged():
+    X, y, _ = model("bounds")
+    halves = np.random.default_rng(0).integers(0, 120, X.shape, np.int8)
+    rows = np.tile(np.arange(60)[::-1].repeat(2), 12)
+    twice = sparse.csc_array((halves[::-1].repeat(2, 0).T.ravel(), rows, np.arange(13) * 120))
+    before = twice.copy()
+    for own in twice, twice.tocoo():
+        assert_same(jaxreg.cross_validate(own, y), jaxreg.cross_validate(2.0 * halves, y))
+    assert (twice.indices == before.indices).all() and (twice.data == before.data).all()
+
+
+@pytest.mark.parametrize("name", marked(MODELS, []))
+def test_every_model(name):
+    X, y, options = model(name)
+    X, options = thinned(X), options | dict(folds=3, lambda_min_ratio=0.05, n_lambdas=16, tol=1e-9)
+    assert_same(jaxreg.cross_validate(sparse.csr_array(X), y, **options), jaxreg.cross_validate(X, y, **options), 1e-3)
+
+
+@pytest.mark.parametrize("solver", marked(["auto", "coordinate"], ["auto"]))
+def test_a_wide_path_is_optimal_and_never_dense(solver):
+    X, y = counts(2000, 20_000 if solver == "auto" else 5000, 0.003)
+    weights = uneven(2000)["weights"] / uneven(2000)["weights"].sum()
+    path = jaxreg.fit_path(X, y > 0, family="binomial", weights=weights, lambda_min_ratio=0.3, n_lambdas=16, tol=1e-9)
+    tracemalloc.start()
+    jaxreg.fit_path(X, y > 0, family="binomial", lambda_min_ratio=0.5, n_lambdas=16, solver=solver)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    spread = np.sqrt(weights @ X**2 - (weights @ X) ** 2)
+    pull = ((y > 0) - path.predict(X)) * weights @ X / np.where(spread > 0, spread, 1) / path.lambdas[:, None]
+    assert abs(pull).max() < 1 + 1e-4 and path.n_nonzero[-1] > 30 and peak < np.prod(X.shape)
+    np.testing.assert_allclose(pull[path.selected], np.sign(path.coef[path.selected]), atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n, p, close", [(60, 400, 1e-6), (400, 300, 1e-6), (1500, 4000, 0.2)])
+def test_the_ridge_grid(n, p, close):
+    X, y = counts(n, p, 0.1)
+    ours, dense = (jaxreg.fit_path(own, y, penalty=jaxreg.L2(), n_lambdas=5) for own in (X, X.toarray()))
+    np.testing.assert_allclose(ours.lambdas, dense.lambdas, rtol=close)
+
+
+@pytest.mark.parametrize("p", marked([12, 600], [12]))
+def test_transforms(x64, p):
+    X, y = counts(60, p, 0.3)
+
+    def error(X, lam, y):
+        return jaxreg.fit(X[:40], y[:40], lam).predict(X[40:]).var()
+
+    ours = jax.jit(jax.value_and_grad(lambda lam, y: error(X, lam, y), (0, 1)))(0.1, y)
+    turn = np.random.default_rng(0).normal(size=60)
+    up, down = (error(X.toarray(), 0.1 + step, y + step * turn) for step in (1e-5, -1e-5))
+    np.testing.assert_allclose([ours[0], ours[1][0] + ours[1][1] @ turn], [up, (up - down) / 2e-5], rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_on_an_accelerator(accelerator):
+    X, y = counts(100, 4000, 0.05)
+    options = dict(folds=3, lambda_min_ratio=0.1, n_lambdas=16, penalty=jaxreg.ElasticNet(), tol=1e-11)
+    assert_same(jaxreg.cross_validate(X, y, **options), jaxreg.cross_validate(X.toarray(), y, **options), 1e-4)
+
+
+@pytest.mark.slow
+def test_we8there():
+    data = real_data("we8there")
+    X = sparse.csr_array((data["data"], data["indices"], data["indptr"]), tuple(data["shape"]))
+    cv = jaxreg.cross_validate(X, data["y"])
+    assert cv.converged.all() and cv.mean.min() < 0.7 * cv.mean[0]
+
+
+def test_bad_cells_are_named():
+    X = sparse.coo_array(([1, np.nan, np.inf], ([0, 2, 3], [0, 4, 1])), (5, 5))
+    with pytest.raises(ValueError, match="X must be finite, but is nan at row 2, column 4"):
+        jaxreg.fit_path(X, np.arange(5))
+    with pytest.raises(TypeError, match="real numbers"):
+        jaxreg.fit_path(X.astype(complex), np.arange(5))
