@@ -1,6 +1,7 @@
 """`fit` and `fit_path`."""
 
 import warnings
+from contextvars import ContextVar
 from pathlib import Path as FilePath
 from typing import Any, TypedDict, Unpack
 
@@ -18,6 +19,10 @@ from jaxreg.session import Grid, Session, Solved, precision
 
 class ConvergenceWarning(UserWarning):
     """Some fit of an eager call has a gap above `tol`."""
+
+
+WARNING = ContextVar("warning", default=ConvergenceWarning)
+"""The class to warn with. Catching a warning to reissue it as another would not be safe among threads."""
 
 
 class Common(TypedDict, total=False):
@@ -53,7 +58,7 @@ def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
         message = (
             f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, from lambda={first:.4g}. {cause}"
         )
-        warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(FilePath(__file__).parent),))
+        warnings.warn(message, WARNING.get(), skip_file_prefixes=(str(FilePath(__file__).parent),))
     schema = Schema(task.family, task.classes, task.coding, type(task.penalty).__name__, task.has_offset, task.tail)
     return Path(
         solved.coef[0],
