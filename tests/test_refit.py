@@ -25,6 +25,14 @@ def test_a_path_of_refits(family):
         assert_allclose(loss, part.optimum([0]), rtol=1e-6)
 
 
+def test_a_categorical_is_named_whole_or_by_its_dummies():
+    frame = pd.DataFrame(X[:, :9], columns=list("abcdefghi")).assign(kind=["u", "v", "w"] * 20)
+    found = refit(frame, y, ["kind", "b"])
+    design = np.c_[X[:, 1], np.tile(np.eye(3), (20, 1))]
+    assert_allclose(found.predict(frame), design @ np.linalg.lstsq(design, y)[0], atol=1e-7)
+    assert np.flatnonzero(refit(frame, y, ["kind=v", "b"]).selected).tolist() == [1, 10]
+
+
 def test_ways_to_name_a_support():
     frame, mask = pd.DataFrame(X + 1e6, columns=list("abcdefghijkl")), np.arange(12) % 5 == 0
     expected = np.linalg.lstsq(np.c_[X[:, mask], np.ones(60)], y)[0]

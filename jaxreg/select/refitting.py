@@ -21,13 +21,15 @@ def _mask(support: Any, task: Task) -> Array:
     if is_traced(support):
         mask = jax.numpy.asarray(support)
     elif (mask := np.asarray(support)).dtype != bool and mask.ndim == 1:
-        names = list(task.names or range(task.p))
+        variables = task.variables
+        places = dict(zip(variables.names, np.split(np.arange(task.p), variables.widths.cumsum()[:-1]), strict=True))
+        places |= {name: [place] for place, name in enumerate(task.names or ())}
         wanted = list(support) if isinstance(support, list | tuple) else mask.tolist()
         if task.p > 2 and len(wanted) == task.p and set(wanted) <= {0, 1}:
             raise TypeError("support looks like a mask, so it must be boolean: pass support != 0")
-        if unknown := [name for name in wanted if name not in names]:
+        if unknown := [name for name in wanted if name not in places]:
             raise ValueError(f"support names {unknown[0]!r}, which is not a column of X")
-        mask = np.isin(np.arange(task.p), [names.index(name) for name in wanted])
+        mask = np.isin(np.arange(task.p), [place for name in wanted for place in places[name]])
     if mask.dtype != bool or mask.ndim not in (1, 2) or mask.shape[-1] != task.p:
         raise ValueError(
             f"support must be a fitted model, a list of columns, or a boolean mask of the {task.p} columns of X, "
@@ -45,6 +47,7 @@ def refit(X: Any, y: Any, support: Any, **common: Unpack[Common]) -> Any:
     Args:
         support: A `Fit`, a result with a `best` fit, a boolean mask, or a list of column names or positions:
             each gives a `Fit`. A `Path`, or a mask for each of several models, gives a `Path` that keeps its lambdas.
+            A categorical column's name stands for all its dummies.
         common: The options of `fit`, less the penalty. The family is by default that of `support`.
     """
     if "penalty" in common:
