@@ -86,12 +86,14 @@ def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
 
 
 class Checks:
-    """`valid` is false if a traced value broke a rule."""
+    """The rules that a call's values must keep."""
 
     def __init__(self) -> None:
         self.valid: Array = True
+        """False if a traced value broke one."""
 
     def require(self, holds: Array, message: str) -> None:
+        """Raise a `ValueError` unless the rule `holds`. If that is traced, the fit gets NaN coefficients instead."""
         if isinstance(holds, jax.core.Tracer):
             self.valid &= holds
         elif not holds:

@@ -1,26 +1,27 @@
 """What the engine needs to know about a loss."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import Checks
+from jaxreg._roots import crossing
 
 
 class Family:
     """A convex loss of a response `y` and a linear predictor `eta`. A smooth one needs only `name` and `loss`.
 
-    Subclasses are pytrees, and their methods broadcast. `loss` and `mean` accept NumPy and JAX arrays alike.
-    In the engine, arrays are (rows, fits), and the K outputs of a row lie in K neighbouring rows.
+    A subclass is a `pytree`, and its methods broadcast. `loss` and `mean` take NumPy and JAX arrays: see `namespace`.
     """
 
+    # In the engine, arrays are (rows, fits), and the K outputs of a row lie in K neighbouring rows.
+
     name: ClassVar[str]
+    """What summaries call it."""
     response: ClassVar[str] = "numbers"
-    """Or "columns" (of numbers), "proportion", "two classes", "classes" or "survival"."""
+    """What y holds: "numbers", "columns" (of them), "proportion", "two classes", "classes" or "survival"."""
     bounds: ClassVar[tuple[float, float]] = (-float("inf"), float("inf"))
     """The closed range of the response."""
     location: ClassVar[bool] = False
@@ -87,19 +88,6 @@ class Family:
         That gap is convex. It is 0 at `slope`, which is here the derivative at eta, and it is the loss at 0.
         """
         return (1 - shrink) * self.loss(y, eta)
-
-
-def crossing(rising: Callable[[Array], Array], zeros: Array) -> Array:
-    """Where each entry of a rising function reaches 0. Floats sort as their bits do, so this needs no scale."""
-    side, whole = -jnp.sign(rising(zeros)), jnp.dtype(f"int{8 * zeros.dtype.itemsize}")
-
-    def settle(bits: Array, bit: Array) -> tuple[Array, None]:
-        size = lax.bitcast_convert_type(bits | bit, zeros.dtype)
-        return jnp.where(jnp.isfinite(size) & (side * rising(side * size) < 0), bits | bit, bits), None
-
-    places = jnp.arange(8 * whole.itemsize - 1, dtype=whole)[::-1]
-    bits, _ = lax.scan(settle, jnp.zeros(zeros.shape, whole), jnp.ones_like(places) << places)
-    return side * lax.bitcast_convert_type(bits + 1, zeros.dtype)
 
 
 def log_or_zero(x: Array) -> Array:

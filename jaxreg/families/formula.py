@@ -10,7 +10,8 @@ from jax import lax
 
 from jaxreg._arrays import Array, namespace, pytree, static
 from jaxreg._checks import Checks
-from jaxreg.families.base import Family, crossing
+from jaxreg._roots import crossing
+from jaxreg.families.base import Family
 
 
 @pytree

@@ -48,7 +48,7 @@ class Encoding:
         def pad(a: Array, value: float = 0) -> Array:
             return extended(a, self.p, self.dtype, value) if a.ndim == 2 else np.r_[a, task.p : self.p].astype(a.dtype)
 
-        terms = jax.tree.map(pad, replace(task.terms, box=None))
+        terms = replace(task.terms, box=None).mapped(pad)
         if task.terms.box is not None:
             terms = replace(terms, box=(pad(task.terms.box[0], -np.inf), pad(task.terms.box[1], np.inf)))
         family = jax.tree.map(lambda a: numbers("family", a).astype(self.dtype), task.family)

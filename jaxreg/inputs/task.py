@@ -85,6 +85,9 @@ class Task:
             raise TypeError(f"penalty must be one such as L1(), L2(), ElasticNet() or GroupLasso(), not {penalty!r}")
         self.penalty = penalty
         self.family = family if isinstance(family, Family) else FAMILIES[choice("family", family, FAMILIES)]
+        for own in penalty, self.family:
+            if jax.tree_util.all_leaves([own]):
+                raise TypeError(f"the class {type(own).__name__} needs the decorator @jaxreg.extend.pytree")
         self.solver = choice("solver", solver, SOLVERS)
         self.centred = bool(choice("intercept", intercept, (True, False))) or self.family.joint
         self.intercept = self.centred and not self.family.joint

@@ -43,9 +43,8 @@ class GroupLasso(_Grouped):
 
     A group of `size` columns costs `factor * (l1_ratio * sqrt(size) * norm(b) + (1 - l1_ratio) * norm(b)**2 / 2)`,
     with the ridge part scaled as in `ElasticNet`. `groups` has one label for each column, of any type and
-    in any order; by default each column is a group, and so are
-    the dummies of a categorical one. `factors` follows the sorted labels, or is
-    `{label: number}`.
+    in any order; by default each column is a group, and so are the dummies of a categorical one. `factors` follows
+    the sorted labels, or is `{label: number}`.
     """
 
     groups: Any = static(default=None)

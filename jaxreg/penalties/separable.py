@@ -36,8 +36,8 @@ class L2(Penalty):
 class ElasticNet(Penalty):
     """`sum(factors * (l1_ratio * abs(b) + (1 - l1_ratio) * b**2 / 2))`. `factors` is as for `L1`.
 
-    With `standardize=True` and a Gaussian response, the ridge part is divided by the standard deviation
-    of y, so that the unit of y does not change the model.
+    With `standardize=True` and a Gaussian, Huber or quantile loss, the ridge part is divided by the standard
+    deviation of y, so that the unit of y does not change the model.
     """
 
     l1_ratio: Any = 0.5

@@ -1,7 +1,8 @@
 """A penalty as the engine sees it: numbers for each feature, and the operations on them."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -40,6 +41,8 @@ class Terms:
 
     lam: Array | None = None
     """(2, fits), the factors on `sparse` and `ridge`. The products are cheaper to compute than to load."""
+    quadratic: ClassVar[bool] = True
+    """What `l2` multiplies is half the squared norm."""
 
     @property
     def l1(self) -> Array:
@@ -67,20 +70,23 @@ class Terms:
         """The penalty times each of `lam`, with its ridge part divided by `unit`."""
         return replace(self, lam=jnp.stack([lam, lam / unit]).reshape(2, -1))
 
+    def mapped(self, function: Callable[[Array], Array]) -> Self:
+        """With `function` applied to each array that has a row for each feature."""
+        return replace(jax.tree.map(function, replace(self, lam=None)), lam=self.lam)
+
     def repeated(self, outputs: int, grouped: bool, relative: bool) -> Self:
         """The terms of columns, for each of their outputs. A `grouped` block spans them all."""
         if outputs == 1:
             return self
         group = np.arange(len(self.sparse), dtype=np.int32) if grouped and self.group is None else self.group
-        terms = jax.tree.map(lambda a: a.repeat(outputs, 0), replace(self, group=group))
+        terms = replace(self, group=group).mapped(lambda a: a.repeat(outputs, 0))
         return replace(
             terms, width=self.width * outputs if grouped else 1, lasso=False, outputs=outputs, relative=relative
         )
 
     def take(self, index: Array) -> Self:
         """The terms of some features. Those of one group must be neighbours in `index`."""
-        taken = jax.tree.map(lambda a: a.at[index].get(mode="promise_in_bounds"), replace(self, lam=None))
-        taken = replace(taken, lam=self.lam)
+        taken = self.mapped(lambda a: a.at[index].get(mode="promise_in_bounds"))
         if taken.group is None:
             return taken
         starts = taken.group != jnp.roll(taken.group, 1)

@@ -34,7 +34,8 @@ class Influence:
 
         size, kernel, (terms, coef) = encoding.p, False, frozen((task.terms, path.coef))
         if not is_traced(terms):
-            kernel = task.p > task.n and bool(terms.smooth.all() and not terms.free.all() and terms.box is None)
+            ridge = terms.quadratic and terms.smooth.all() and not terms.free.all() and terms.box is None
+            kernel = task.p > task.n and bool(ridge)
             if kernel or not is_traced(coef):
                 size = 1 + int(
                     terms.free.sum() if kernel else ((coef != 0) | terms.smooth.T).sum(1).max() + terms.width
