@@ -13,7 +13,9 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.collections import LineCollection
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("Plots need Matplotlib: pip install matplotlib", name=error.name) from error
+    raise ModuleNotFoundError("Plots need the extra 'plot': pip install matplotlib", name=error.name) from error
+
+__all__ = ["cross_validation", "path"]
 
 
 def _lambda_axes(ax: Axes | None, path: Path) -> tuple[Axes, np.ndarray]:

@@ -148,4 +148,7 @@ def table(columns: Mapping[str, Any], coding: Coding | None, library: str | None
     """A frame of `library`: by default that of the training data, or else pandas."""
     columns = {name: cells if isinstance(cells, list) else np.asarray(cells) for name, cells in columns.items()}
     backend: Any = library or (coding.library if coding else "pandas")
-    return nw.from_dict(columns, backend=backend).to_native()
+    try:
+        return nw.from_dict(columns, backend=backend).to_native()
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"to_frame needs {backend}: pip install {backend}", name=error.name) from error
