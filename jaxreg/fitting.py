@@ -111,6 +111,7 @@ def fit_path(
         n_lambdas: The size of that grid.
         lambda_min_ratio: Its last lambda over its first: by default 1e-2 if n < p, else 1e-4.
         penalty: `L1()` (the default), `L2()`, `ElasticNet(...)`, `GroupLasso(...)` or `SparseGroupLasso(...)`.
+            For your own penalty or family, see `jaxreg.extend`.
         family: "gaussian" (the default), "binomial", "poisson", "multinomial", "cox", "hinge", `Cox(ties)`,
             `Huber(delta)`, `Quantile(q)` or `Loss(formula)`.
         weights: (n,), non-negative. Only their ratios matter.

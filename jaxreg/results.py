@@ -101,8 +101,9 @@ class _Model:
 class Fit(_Model):
     """The model at one lambda.
 
-    `coef`, (p,) or (p, K), is on the scale of the caller's X. `gap` bounds (objective - optimum) / objective from
-    above, `converged` is `gap <= tol`, and `n_iter` counts the solver's steps or sweeps.
+    `coef`, (p,) or (p, K), is on the scale of the caller's X, `intercept` is () or (K,), and `lam` is the lambda.
+    `gap` bounds (objective - optimum) / objective from above, `converged` is `gap <= tol`, and `n_iter` counts the
+    solver's steps or sweeps.
     """
 
     lam: Array
@@ -115,7 +116,7 @@ class Fit(_Model):
 class Path(_Model):
     """The models at several lambdas: the fields of `Fit` with a leading axis. `path[i]` is a `Fit`.
 
-    `deviance_ratio` is the share of the null model's deviance that each explains.
+    `lambdas` takes the place of `lam`. `deviance_ratio` is the share of the null model's deviance that each explains.
     """
 
     lambdas: Array
@@ -123,6 +124,7 @@ class Path(_Model):
 
     @property
     def n_nonzero(self) -> Array:
+        """The number of selected columns at each lambda."""
         return self.selected.sum(-1)
 
     def __len__(self) -> int:
@@ -154,9 +156,10 @@ class Path(_Model):
 class CrossValidation:
     """The held-out scores along a path, and the model that they pick.
 
-    `scores` and `converged` are (folds, lambdas). `path` is fitted to all rows, and `best` is its fit at
-    `lambda_min` or `lambda_1se`, as `rule` says. `at_edge` means that the score was still improving where
-    the grid ends. `fold_coef` and the three arrays after it are None unless `keep=True`.
+    `scores` and `converged` are (folds, lambdas), and `mean` and its standard error `se` are over the folds.
+    `lambda_min` has the best mean, and `lambda_1se` is the largest within one `se` of that. `path` is fitted to all
+    rows, and `best` is its fit at one of the two, as `rule` says. `at_edge` means that the score was still improving
+    where the grid ends. `fold_coef`, `fold_intercept`, `folds` and `predictions` are None unless `keep=True`.
 
     With `relax`, every array of scores, and those that `keep` adds, has an axis of `gammas` before that of
     the lambdas. `best` is then `gamma` times a fit of `path`, plus 1 - `gamma` times that of `refits`. A blend
@@ -189,6 +192,7 @@ class CrossValidation:
 
     @property
     def lambdas(self) -> Array:
+        """Those of `path`."""
         return self.path.lambdas
 
     @property

@@ -39,11 +39,11 @@ class Design(NamedTuple):
         return jnp.sqrt(1 - self.rho) * z[:p] + jnp.sqrt(self.rho) * z[p + block]
 
     def sample(self, key: Array, n: int, p: int) -> Array:
-        """(n, p)."""
+        """Draw an X of shape (n, p)."""
         return self._mixed(jax.random.normal(key, (self._sources(whole("p", p, 1)), whole("n", n, 1))), p).T
 
     def variance(self, coef: Any) -> Array:
-        """That of `x @ coef` for a new row. For `coef` minus the truth, this is the excess squared error."""
+        """The variance of `x @ coef` for a new row. For `coef` minus the truth, this is the excess squared error."""
         coef = jnp.asarray(coef, float)
         p = len(coef)
         (loadings,) = jax.vjp(lambda z: self._mixed(z, p), jnp.zeros(self._sources(p)))[1](coef)
@@ -51,10 +51,11 @@ class Design(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """A data set, with the true `coef` and `intercept`, which are scaled to the signal-to-noise ratio."""
+
     X: Array
     y: Array
     coef: Array
-    """The truth, scaled to the signal-to-noise ratio."""
     intercept: Array
 
 

@@ -35,6 +35,7 @@ class MonteCarlo:
 
     @property
     def n_failed(self) -> Array:
+        """The number of trials that failed."""
         return self.failed.sum()
 
     def __repr__(self) -> str:

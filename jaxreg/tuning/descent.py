@@ -34,7 +34,7 @@ GAIN = 5e-4
 
 @pytree
 class History:
-    """One entry for each step, the first being the start."""
+    """The `lam`, the `l1_ratio` (if any) and the `score` of each step, the first being the start."""
 
     lam: Array
     l1_ratio: Array | None
@@ -45,7 +45,10 @@ class History:
 
 @pytree
 class Tuning:
-    """`best` is fitted to all rows, with `penalty`, at the best step. `score` is the criterion there."""
+    """What `tune` found, and the `history` of its steps.
+
+    `best` is fitted to all rows, with `penalty`, at the best step. `score` is the criterion there.
+    """
 
     best: Fit
     penalty: Penalty
