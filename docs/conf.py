@@ -28,11 +28,12 @@ def without_types(app: Sphinx, kind: str, name: str, member: object, options: ob
         lines.insert(0, "")
 
 
-def is_alias(app: Sphinx, kind: str, name: str, member: object, skip: bool, options: object) -> bool | None:
-    """Python gives each field of a named tuple a docstring that says nothing."""
-    return (member.__doc__ or "").startswith("Alias for field") or None
+def is_foreign(app: Sphinx, kind: str, name: str, member: object, skip: bool, options: object) -> bool | None:
+    """What scikit-learn documents itself, and the docstring that Python gives each field of a named tuple."""
+    module = getattr(getattr(member, "fget", member), "__module__", None) or ""
+    return module.startswith("sklearn.") or (member.__doc__ or "").startswith("Alias for field") or None
 
 
 def setup(app: Sphinx) -> None:
     app.connect("autodoc-process-docstring", without_types, priority=0)
-    app.connect("autodoc-skip-member", is_alias)
+    app.connect("autodoc-skip-member", is_foreign)

@@ -21,6 +21,7 @@ from jaxreg.tuning import Tuning, tune
 
 if TYPE_CHECKING:
     from jaxreg import plot as plot
+    from jaxreg import sklearn as sklearn
 else:
 
     def __getattr__(name: str) -> ModuleType:

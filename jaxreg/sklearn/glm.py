@@ -84,7 +84,7 @@ class GLM(BaseEstimator, ABC):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """(n_features_in_,), the sum of the absolute coefficients of each input column, over its dummies too."""
+        """`(n_features_in_,)`, the sum of the absolute coefficients of each input column, over its dummies too."""
         check_is_fitted(self, "model_")
         sizes, coding = abs(np.atleast_2d(self.coef_)).sum(0), self.model_.schema.coding
         return sizes if coding is None else np.add.reduceat(sizes, coding.widths.cumsum() - coding.widths)
