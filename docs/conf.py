@@ -11,6 +11,7 @@ release = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
 default_role = "code"  # Docstrings mark code as Markdown does.
+smartquotes = False  # Quoted option values are there to be copied.
 highlight_language = "none"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # Most arguments take any kind of array, so their shapes are in the docstrings.

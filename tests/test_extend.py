@@ -210,6 +210,26 @@ def test_the_family_with_the_package_s_penalties(penalty):
 
 
 @pytest.mark.slow
+def test_a_family_of_labels():
+    @pytree
+    class SquaredHinge(Family):
+        name = "squared hinge"
+        response = "two classes"
+        bounds = (0, 1)
+
+        def loss(self, y, eta):
+            return namespace(y, eta).maximum(1 - (2 * y - 1) * eta, 0) ** 2 / 2
+
+    X, y = simulate("binomial")
+    labels, sign = np.where(y, "yes", "no"), 2 * y - 1
+    path = jaxreg.fit_path(X, labels, family=SquaredHinge(), lambdas=LAMBDAS, tol=1e-9)
+    problem, eta = Problem(X, y), path.predict(X)
+    problem.y = eta + sign * np.maximum(1 - sign * eta, 0)
+    assert problem.violation(path).max() < 1e-4
+    assert_array_equal(path.predict(X, kind="class"), np.where(eta > 0, "yes", "no"))
+
+
+@pytest.mark.slow
 def test_leave_one_out_on_wide_data():
     """`Bridge(2)` is twice `L2`, whose shortcut for wide data it must not take."""
     X, y = simulate(n=20, p=30)
