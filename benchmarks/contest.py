@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from workloads import Workload
+from workloads import CSR, Workload
 
 HERE = Path(__file__).parent
 
@@ -59,14 +59,15 @@ def peers_for(work: Workload) -> list[str]:
         celer=gaussian and work.outputs == 1,
         skglm=work.family == "huber" or work.mix > 0,
     )
-    return [name for name in LADDERS if able[name]]
+    return [name for name in LADDERS if able[name] and (name in ("glmnet", "sklearn") or not work.is_sparse)]
 
 
 def write_problem(work: Workload, folder: Path) -> None:
     n, p = work.X.shape[-2:]
     numbers = work.l1_ratio, work.group_size, work.folds, work.outputs, int(work.grouped), work.mix, int(work.positive)
     (folder / "problem.txt").write_text(" ".join(map(str, (n, p, work.family, *numbers))) + "\n")
-    for name, array in dict(X=work.X.mT, y=work.y if work.is_batch else work.y.T, lambdas=work.lambdas).items():
+    arrays = {name: getattr(work.X, name).astype(float) for name in CSR} if work.is_sparse else dict(X=work.X.mT)
+    for name, array in dict(**arrays, y=work.y if work.is_batch else work.y.T, lambdas=work.lambdas).items():
         np.ascontiguousarray(array).tofile(folder / f"{name}.bin")
 
 

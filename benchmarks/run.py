@@ -10,7 +10,7 @@ from statistics import geometric_mean
 import first_call
 import numpy as np
 from contest import HERE, LADDERS, Contestant, Run, climb, install_peers, peers_for, versions, write_problem
-from workloads import OTHERS, WORKLOADS, Workload
+from workloads import OTHERS, SPARSE, WORKLOADS, Workload
 
 PATIENCE = 900
 """Seconds that jaxreg may take for one call."""
@@ -44,7 +44,8 @@ def memory(work: Workload, folder: Path, mode: str) -> float:
     """The peak beyond the result, over the size of X. It takes a process of its own: timed calls leave pages behind."""
     with Contestant("jaxreg", work, folder, Path()) as ours:
         _, peak = (ours.once("default", f"{mode} memory", PATIENCE).peak for _ in ("compiling", "warm"))
-    return max(peak - work.lambdas.size * work.X.shape[-1] * work.outputs * 8, 0) / work.X.nbytes
+    size = work.X.data.nbytes + work.X.indices.nbytes if work.is_sparse else work.X.nbytes
+    return max(peak - work.lambdas.size * work.X.shape[-1] * work.outputs * 8, 0) / size
 
 
 def race(
@@ -94,7 +95,7 @@ def describe(name: str, job: Race, target: float, best: np.ndarray) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(WORKLOADS), help="workloads to run (default: all)")
+    parser.add_argument("names", nargs="*", default=[*WORKLOADS, *SPARSE], help="workloads to run (default: all)")
     parser.add_argument("--others", action="store_true", help="run the other families and penalties instead")
     parser.add_argument("--data", type=Path, help="folder of the real data sets; their rows are left out without it")
     parser.add_argument("--peers", type=Path, default=HERE.parent / ".peers", help="where the peers are installed")
@@ -111,7 +112,7 @@ def main() -> None:
     tables: dict[str, list[str]] = defaultdict(list)
     ratios: dict[str, list[float]] = defaultdict(list)
     for name in OTHERS if options.others else options.names:
-        make, *numbers = (WORKLOADS | OTHERS)[name]
+        make, *numbers = (WORKLOADS | OTHERS | SPARSE)[name]
         targets = {mode: target for mode, target in zip(("path", "cv"), numbers, strict=True) if target}
         try:
             work = make(options.data, options.seed)
@@ -127,6 +128,7 @@ def main() -> None:
         for (mode, target), job in zip(targets.items(), jobs, strict=True):
             kind = dict(path="Path", cv="CV")[mode]
             kind, title = (kind, name) if not work.is_batch else ("Batch", f"{name}, {kind}")
+            kind = f"Sparse {mode}" if work.is_sparse else kind
             tables[kind].append(describe(title, job, target, best))
             ratios[kind].append(job.ratio if job.ours.error(best) <= work.accuracy else 1e-9)
             print(kind, tables[kind][-1], flush=True)
@@ -141,7 +143,7 @@ def main() -> None:
         print(header(kind, "best peer", "peer, s", "jaxreg, s", "ratio", "target", "error", "first call, s"))
         print(*tables[kind], f"\nGeometric mean {geometric_mean(values):.2f}x, lowest {min(values):.2f}x.", sep="\n")
     print(header("Path at the peer's defaults: time, error", *LADDERS), *tables["defaults"], "", sep="\n")
-    if len(options.names) == len(WORKLOADS) and not options.others:
+    if len(options.names) == len(WORKLOADS | SPARSE) and not options.others:
         first_call.main()
 
 

@@ -6,9 +6,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from scipy.signal import lfilter
 from scipy.special import expit, log_softmax, xlogy
 from sklearn.preprocessing import PolynomialFeatures
+
+CSR = "data", "indices", "indptr"
 
 
 @dataclass
@@ -16,6 +19,7 @@ class Workload:
     """A standardized problem. Groups are runs of `group_size` neighbouring columns.
 
     In a batch, y has a leading axis, and so has X unless it is shared. With several `outputs`, y has a last one.
+    A sparse X is scaled and not centred.
     """
 
     X: np.ndarray
@@ -32,7 +36,12 @@ class Workload:
     positive: bool = False
 
     def __post_init__(self) -> None:
-        self.X, y = np.ascontiguousarray(standardized(self.X, -2)), self.y.astype(float)
+        self.is_sparse, y = sparse.issparse(self.X), self.y.astype(float)
+        if self.is_sparse:
+            X = self.X.astype(float)
+            self.X = (X * ((X * X).mean(0) - X.mean(0) ** 2) ** -0.5).tocsc()
+        else:
+            self.X = np.ascontiguousarray(standardized(self.X, -2))
         self.is_batch = y.ndim == 2 and self.outputs == 1 and self.family != "cox"
         self.y = y = standardized(y, -1 if self.is_batch else 0) if self.family == "gaussian" else y
         self.accuracy = 1e-4 if self.family in ("quantile", "hinge") else 1e-6
@@ -45,7 +54,8 @@ class Workload:
                 pull = np.sign(y - np.median(y)) / 2
             case _:
                 pull = y.T if self.outputs > 1 else y
-        slope = np.vecmat(pull - pull.mean(-1, keepdims=True), self.X) / pull.shape[-1]
+        pull = (pull - pull.mean(-1, keepdims=True)) / pull.shape[-1]
+        slope = pull @ self.X if self.is_sparse else np.vecmat(pull, self.X)
         slope = slope.T.ravel() if self.outputs > 1 else slope.clip(0) if self.positive else slope
         top = self._norms(slope).max(-1, keepdims=True) / self.group_size**0.5 / (self.l1_ratio or 0.1)
         self.lambdas = top * np.geomspace(1, self.ratio, 100)
@@ -64,7 +74,7 @@ class Workload:
 
     def _objective(self, X, y, lambdas, answer):
         coef, y = answer[:, 1:].reshape(len(answer), -1), y.reshape(len(y), -1)
-        eta = np.tensordot(answer[:, 1:], X, (1, 1)).mT + answer[:, :1]
+        eta = (X @ np.hstack(answer[:, 1:])).reshape(len(y), len(answer), -1).swapaxes(0, 1) + answer[:, :1]
         match self.family:
             case "gaussian":
                 loss = (y - eta) ** 2 / 2
@@ -82,9 +92,9 @@ class Workload:
                 loss = abs(y - eta) / 2
             case _:
                 loss = np.maximum(1 - (2 * y - 1) * eta, 0)
-        sparse = (1 - self.mix) * self.group_size**0.5 * self._norms(coef).sum(-1) + self.mix * abs(coef).sum(-1)
+        lasso = (1 - self.mix) * self.group_size**0.5 * self._norms(coef).sum(-1) + self.mix * abs(coef).sum(-1)
         ridge = (coef**2).sum(-1) / 2
-        return loss.sum(-1).mean(-1) + lambdas * (self.l1_ratio * sparse + (1 - self.l1_ratio) * ridge)
+        return loss.sum(-1).mean(-1) + lambdas * (self.l1_ratio * lasso + (1 - self.l1_ratio) * ridge)
 
 
 def standardized(a: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -134,12 +144,21 @@ def batch(n: int, p: int, shared: bool, data: Path | None, seed: int, **model) -
     return Workload(X, 3**0.5 * standardized(coef @ X.T) + rng.normal(size=(1000, n)), 5e-2, **model)
 
 
+def scattered(n: int, p: int, entries: int, true: int, ratio: float, data: Path | None, seed: int, **model) -> Workload:
+    """A sparse X with normal entries in random cells, at a signal-to-noise ratio of 3."""
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array((n, p), density=entries / n / p, format="csc", rng=rng, data_sampler=rng.standard_normal)
+    y = 3**0.5 * standardized(X[:, rng.choice(p, true, replace=False)] @ rng.normal(size=true)) + rng.normal(size=n)
+    return Workload(X, y > 0 if model.get("family") == "binomial" else y, ratio, **model)
+
+
 def real(name: str, ratio: float, data: Path | None, seed: int, degree: int = 1, **model) -> Workload:
-    """The arrays `X` and `y` (its first column, if it has several) of `data/name.npz`."""
+    """The arrays `X` and `y` (its first column, if it has several) of `data/name.npz`, or X in parts as CSR."""
     if data is None:
         raise FileNotFoundError(f"{name}.npz: no --data folder was given")
     with np.load(data / f"{name}.npz") as file:
-        X, y = file["X"], file["y"]
+        X = file["X"] if "X" in file else sparse.csr_array(tuple(map(file.get, CSR)), tuple(file["shape"]))
+        y = file["y"]
     if degree > 1:
         X = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
     return Workload(X, y.reshape(len(y), -1)[:, 0], ratio, **model)
@@ -162,6 +181,10 @@ WORKLOADS: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]
     "riboflavin": (partial(real, "riboflavin", 1e-2), 1, 2),
     "1000 responses": (partial(batch, 200, 500, True), 4, 0),
     "1000 data sets": (partial(batch, 100, 200, False, folds=5), 4, 4),
+}
+SPARSE: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]] = {
+    "we8there": (partial(real, "we8there", 1e-2), 1, 1),
+    "huge sparse": (partial(scattered, 100_000, 100_000, 10**7, 50, 1e-2), 1, 1),
 }
 
 MODELS = {

@@ -12,7 +12,9 @@ from jaxreg._arrays import Array, is_traced, namespace
 from jaxreg._devices import on_host
 from jaxreg._progress import progress_bar
 from jaxreg.engine.implicit import frozen
+from jaxreg.inputs import design
 from jaxreg.inputs.folds import Splits
+from jaxreg.inputs.sparse import is_sparse
 from jaxreg.inputs.task import Task
 from jaxreg.session import Session, Solved
 from jaxreg.unpenalized.table import Table
@@ -20,7 +22,9 @@ from jaxreg.unpenalized.table import Table
 
 def _mask(task: Task, screen: Callable[..., Any], rows: Array) -> Array:
     """The filter gets only these rows, so it cannot look at others even by mistake."""
-    X, y, weights = (namespace(a, rows).asarray(a)[rows] for a in frozen((task.X, task.y, task.weights)))
+    X, y, weights = (
+        (a if is_sparse(a) else namespace(a, rows).asarray(a))[rows] for a in frozen((task.X, task.y, task.weights))
+    )
     mask = screen(X, y, weights=weights) if task.has_weights else screen(X, y)
     if is_traced(mask) and not task.placement.traced:
         raise TypeError("screen can use traced values only if another argument of cross_validate is traced too")
@@ -38,6 +42,8 @@ class Screened:
     def __init__(self, task: Task, count: int, splits: Splits, screen: Callable[..., Any]) -> None:
         if not callable(screen):
             raise TypeError(f"screen must be a function of X and y, so that each fold can call it, not {screen!r:.60}")
+        if is_sparse(task.X) and task.placement.traced:
+            raise TypeError("screen takes a sparse X only outside jit, vmap and grad")
         self.task, self.count, self.table = task, count, Table(task, splits)
         everyone = np.arange(task.n)
         rows = [
@@ -49,8 +55,11 @@ class Screened:
 
     def _session(self, train: Array, mask: Array) -> Session:
         task, arrays = copy(self.task), self.table.arrays
-        X = arrays.X if task.placement.traced else on_host(arrays.X)
-        task.X, task.weights = X[: task.p, : task.n].T * mask, task.weights * train
+        if is_sparse(task.X):
+            task.X = design.read(design.shifted(task.X, self.table.encoding.origin) * mask)[0]
+        else:
+            task.X = (arrays.X if task.placement.traced else on_host(arrays.X))[: task.p, : task.n].T * mask
+        task.weights = task.weights * train
         task.y, task.offset = arrays.y[: task.n], arrays.offset[: task.n]
         task.checks, task.progress = copy(task.checks), False
         return Session(task, self.count)

@@ -14,6 +14,7 @@ from jax.sharding import Mesh
 from jaxreg._arrays import Array, is_traced, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg._progress import progress_bar
+from jaxreg._resources import require_memory
 from jaxreg._watch import watched
 from jaxreg.engine import implicit, plan
 from jaxreg.engine.driver import Paths
@@ -62,6 +63,19 @@ def _predictions(columns: Array, test: Array, coef: Array) -> Array:
     return jax.lax.map(predict, (test, coef))
 
 
+def _largest_arrays(task: Task, shape: plan.Shape, splits: Splits | None, keep: bool) -> dict[str, float]:
+    """In bytes."""
+    size, gram = task.placement.dtype.itemsize, plan.uses_gram(shape)
+    copy = shape.members * shape.p**2 if gram else task.X.nnz if shape.entries else shape.n * shape.p
+    held_out = 0 if splits is None else splits.sizes.sum() * shape.outputs
+    return {
+        f"a copy of X ({task.n:,} x {task.p:,})": 0 if shape.sharded else size * copy,
+        "the coefficients": size * shape.lambdas * shape.features * (shape.members if keep or gram else 1),
+        "the held-out predictions": size * shape.lambdas * float(held_out),
+        "the folds": 0 if splits is None else shape.members * (2 * shape.n + 4 * size * shape.features),
+    }
+
+
 class Session:
     """The engine's state for one task, with room for `count` lambdas at a time.
 
@@ -97,6 +111,7 @@ class Session:
             task.family.canonical,
             1 << task.X.nnz.bit_length() if sparse.is_sparse(task.X) else 0,
         )
+        require_memory(_largest_arrays(task, shape, splits, keep), task.placement.device)
         self.folds = folds = None if splits is None else encoding.folds(splits)
         gram, transformed = plan.uses_gram(shape), task.placement.traced
         self.data = encoding.data if gram and not transformed and namespace(task.X) is np else encoding.with_columns()

@@ -8,7 +8,12 @@ numbers <- function(name, rows) {
   path <- file.path(folder, name)
   matrix(readBin(path, "double", file.size(path) / 8), rows)
 }
-X <- apply(numbers("X.bin", n * p), 2, matrix, n, simplify = FALSE)
+X <- if (file.exists(file.path(folder, "X.bin"))) {
+  apply(numbers("X.bin", n * p), 2, matrix, n, simplify = FALSE)
+} else {
+  part <- function(name) as.vector(numbers(name, 1))
+  list(sparseMatrix(part("indices.bin") + 1, p = part("indptr.bin"), x = part("data.bin"), dims = c(n, p)))
+}
 y <- numbers("y.bin", n)
 outputs <- as.integer(spec[7])
 grouped <- spec[8] == "1"

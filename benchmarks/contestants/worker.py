@@ -17,14 +17,20 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import sparse
 
 
 def load(folder):
     """The arrays have a leading axis over the members of a batch. X has only one entry there if it is shared."""
     n, p, family, l1_ratio, size, folds, outputs, grouped, mix, positive = (folder / "problem.txt").read_text().split()
     y = np.fromfile(folder / "y.bin").reshape(-1, int(n))
+    if (folder / "X.bin").exists():
+        X = np.fromfile(folder / "X.bin").reshape(-1, int(p), int(n)).swapaxes(1, 2)
+    else:
+        data, *places = (np.fromfile(folder / f"{name}.bin") for name in ("data", "indices", "indptr"))
+        X = [sparse.csc_array((data, *(part.astype(np.int32) for part in places)), (int(n), int(p)))]
     return SimpleNamespace(
-        X=np.fromfile(folder / "X.bin").reshape(-1, int(p), int(n)).swapaxes(1, 2),
+        X=X,
         y=y.T.copy()[None] if outputs != "1" or family == "cox" else y,
         lambdas=np.fromfile(folder / "lambdas.bin").reshape(-1, 100),
         folds=np.arange(int(n)) % int(folds),
@@ -81,7 +87,10 @@ def sklearn(task, X, y, tol):
 
     if task.family == "gaussian":
         options = {} if tol is None else dict(tol=tol, max_iter=10**6)
-        return enet_path(X, y, l1_ratio=task.l1_ratio, alphas=task.lambdas, positive=task.positive, **options)[1].T, 0.0
+        if sparse.issparse(X):  # This is how its estimators centre a sparse X.
+            options |= dict(X_offset=X.mean(0), X_scale=np.ones(X.shape[1]))
+        coef = enet_path(X, y, l1_ratio=task.l1_ratio, alphas=task.lambdas, positive=task.positive, **options)[1].T
+        return coef, -coef @ options["X_offset"] if sparse.issparse(X) else 0.0
     if task.family == "quantile":
         fits = [QuantileRegressor(alpha=lam).fit(X, y) for lam in task.lambdas]
     else:
@@ -123,9 +132,9 @@ def run_peer(fit, task, tol, cv):
         return np.stack([dense(coef) for coef, _ in parts], -1), np.stack([c + 0 * task.lambdas for _, c in parts], -1)
     for fold in range((task.folds.max() + 1) * cv):
         train = task.folds != fold
-        X, y = task.X.T.compress(train, axis=1).T, task.y[train]
+        X, y = task.X[train] if sparse.issparse(task.X) else task.X.T.compress(train, axis=1).T, task.y[train]
         if fit is not adelie and task.family == "gaussian":  # The others fit no intercept.
-            X -= X.mean(0)
+            X -= 0 if sparse.issparse(X) else X.mean(0)
             y -= y.mean(0)
         coef = fit(task, X, y, tol)[0]
         task.X[~train] @ coef if task.grouped else coef @ task.X[~train].T
@@ -148,7 +157,7 @@ def jaxreg_call(task, tol, cv):
     """A function that does the job, and returns each member's coefficients and intercepts."""
     import jaxreg
 
-    groups = np.arange(task.X.shape[2]) // task.size
+    groups = np.arange(task.X[0].shape[1]) // task.size
     if task.mix:
         penalty = jaxreg.SparseGroupLasso(groups, task.mix)
     elif task.size > 1 or task.grouped:
@@ -186,7 +195,7 @@ def resident(field):
 def main(name, folder):
     task = load(folder)
     warnings.simplefilter("ignore")
-    if name == "jaxreg":
+    if name == "jaxreg" and not sparse.issparse(task.X[0]):
         task.X = np.ascontiguousarray(task.X)  # Each contestant gets the order that it prefers.
 
     @functools.cache

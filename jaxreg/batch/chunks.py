@@ -1,9 +1,7 @@
 """`batched`: a `vmap` that runs in chunks, on all cores or on a mesh of devices."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -16,6 +14,8 @@ from jaxreg._arrays import Array, is_traced
 from jaxreg._checks import choice, whole
 from jaxreg._devices import AXIS, mesh_of, on_host
 from jaxreg._progress import progress_bar
+from jaxreg._resources import cores, threads
+from jaxreg.inputs.sparse import is_sparse
 
 CPU_MEMORY = 2**30
 """Bytes that the chunks in progress on a CPU may take. An accelerator gives a quarter of its memory."""
@@ -39,7 +39,7 @@ class Chunks:
         self.device = self.mesh.local_devices[0]
         self.on_cpu = self.device.platform == "cpu"
         # XLA gives a loop of small operations one core. Several devices have a thread each already.
-        self.threads = (os.process_cpu_count() or 1) if self.on_cpu and self.mesh.size == 1 else 1
+        self.threads = cores() if self.on_cpu and self.mesh.size == 1 else 1
         self.given = None if chunk_size is None else -(-whole("chunk_size", chunk_size, 1) // self.mesh.size)
         self.programs: dict[Any, tuple[int, Any]] = {}
         run = jax.vmap(function, (None, 0))
@@ -89,29 +89,24 @@ class Chunks:
 
         The chunks suit a batch of `planned` members, of which these may be a part. The last one is padded.
         """
-        count, x64 = len(mapped[0]), jax.config.jax_enable_x64
+        count = len(mapped[0])
         shared = jax.device_put(shared, self._sharding())
         size, program = self._program(shared, mapped, planned)
 
         def chunk(first: int) -> int:
             last = min(first + size, count)
             rows = slice(first, last) if last - first == size else np.arange(first, first + size).clip(max=last - 1)
-            with jax.enable_x64(x64):  # A new thread does not inherit this.
-                results = program(shared, jax.device_put([a[rows] for a in mapped], self._sharding(AXIS)))
-                keep(first, results)
+            keep(first, program(shared, jax.device_put([a[rows] for a in mapped], self._sharding(AXIS))))
             return last
 
-        with ThreadPoolExecutor(self.threads) as pool:
+        with threads(self.threads) as pool:
             running: deque[Any] = deque()
-            try:
-                for first in range(0, count, size):
-                    running.append(pool.submit(chunk, first))
-                    if len(running) > 4 * self.threads:
-                        yield running.popleft().result()
-                while running:
+            for first in range(0, count, size):
+                running.append(pool.submit(chunk, first))
+                if len(running) > 4 * self.threads:
                     yield running.popleft().result()
-            finally:
-                pool.shutdown(cancel_futures=True)
+            while running:
+                yield running.popleft().result()
 
 
 class Store:
@@ -188,6 +183,8 @@ def batched(
         if is_traced(arguments):
             return jax.vmap(fn, in_axes)(*arguments)
         leaves, tree = jax.tree.flatten(arguments)
+        if any(map(is_sparse, leaves)):
+            raise TypeError("a sparse matrix cannot be an argument of a batched function: close over it")
         prefix = tuple(in_axes) if isinstance(in_axes, list) else in_axes
         spread = jax.tree.broadcast(prefix, arguments, is_leaf=lambda axis: axis is None)
         axes: list[Any] = []

@@ -1,7 +1,7 @@
 """Columns of X, standardized as they are used, so that all members share one copy."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
@@ -34,8 +34,8 @@ class Columns(NamedTuple):
         """As they are held."""
         return Columns.of(X, jnp.zeros((len(X), 1), dtype), jnp.ones((len(X), 1), dtype))
 
-    def take(self, index: Array) -> Self:
-        return self._make(a.at[index].get(mode="promise_in_bounds") for a in self)
+    def take(self, index: Array) -> "Columns":
+        return Columns(*(a.at[index].get(mode="promise_in_bounds") for a in self))
 
     def dense(self, index: Array | None = None) -> Array:
         """Z', (columns, n), or some of it."""
@@ -83,8 +83,8 @@ class Columns(NamedTuple):
 class SparseColumns(Columns):
     """`raw` is `Tiles`. No mean is large beside its column's spread, so centring after a product loses nothing."""
 
-    def take(self, index: Array) -> Self:
-        return self._make([self.raw.take(index), self.mean[index], self.scale[index]])
+    def take(self, index: Array) -> "Columns":
+        return SparseColumns(self.raw.take(index), self.mean[index], self.scale[index])
 
     def _raw_times(self, b: Array) -> Array:
         return self.raw.times(b)

@@ -5,7 +5,7 @@ progress and can be interrupted. A traced call holds all the rungs, and skips th
 """
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -18,6 +18,7 @@ from jax.sharding import Mesh
 
 from jaxreg._arrays import Array, namespace
 from jaxreg._devices import AXIS, on_host
+from jaxreg._resources import threads
 from jaxreg.engine import plan, prepare, stage, walk
 from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.spectrum import ridge_range
@@ -163,23 +164,22 @@ class Paths:
             rung = next(rung for rung in rungs if rung.capacity >= max(need, capacity))
             if rung.capacity > capacity:
                 team = _widen(team, rung.capacity)
-            step = 64 * rung.capacity * (rung.capacity if rung.matrix else shape.n) + 3 * shape.n * shape.features
+            height = 16 * shape.entries // shape.p + 1 if shape.entries else shape.n  # A column's cost, in rows.
+            step = 64 * rung.capacity * (rung.capacity if rung.matrix else height) + 3 * height * shape.features
             return _stage(rung, self.data, self.members, goal, team, np.int32(1 + WORK // step))
 
         def resume(number: int) -> bool:
             """Run one stage of a team, and say whether it needs another."""
             team, walks = self.teams[number], slots[number]
-            with jax.enable_x64(x64):  # A new thread does not inherit this.
-                self.teams[number] = (
-                    _walk(walks, self.data, self.members, goal, team) if walks else climb(team, waiting[number])
-                )
+            self.teams[number] = (
+                _walk(walks, self.data, self.members, goal, team) if walks else climb(team, waiting[number])
+            )
             slots[number] = 0
             position = np.asarray(self.teams[number].windows.position)
             done[number] = int(position.sum())
             waiting[number] &= position < goal.size
             return bool(waiting[number].any())
 
-        x64 = jax.config.jax_enable_x64
         size = len(self.teams[0].numbers)
         waiting = np.arange(size * len(done)).reshape(-1, size) < shape.members
         if len(done) == 1:
@@ -187,7 +187,7 @@ class Paths:
                 resume(0)
                 progress(sum(done))
             return
-        with ThreadPoolExecutor(len(done)) as pool:
+        with threads(len(done)) as pool:
             running = {pool.submit(resume, number): number for number in range(len(done)) if waiting[number].any()}
             while running:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:

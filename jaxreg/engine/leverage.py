@@ -36,7 +36,7 @@ def influence(method: Method, data: Data, lambdas: Array, coef: Array, eta: Arra
     weights = data.weights_of(None)
     unit = method.scaling.unit(data, weights)
     if method.kernel:
-        columns = method.scaling.columns(X, weights, jnp.arange(p) == p - 1).dense() * (weights > 0)
+        columns = method.scaling.columns(X, weights, jnp.arange(p) == p - 1).dense(jnp.arange(p)) * (weights > 0)
         kernel = dot(columns.T, columns * divide(unit, data.terms.ridge))
         root = jnp.linalg.cholesky(kernel + eps * kernel.trace() * jnp.eye(n, dtype=eta.dtype)).T
 

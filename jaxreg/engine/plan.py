@@ -3,10 +3,11 @@
 Sizes in the docstrings were measured on the CPU.
 """
 
-import os
 from typing import NamedTuple
 
 import jax
+
+from jaxreg._resources import cores
 
 SOLVERS = ("auto", "proximal_gradient", "coordinate")
 
@@ -109,7 +110,7 @@ def uses_gram(shape: Shape) -> bool:
 
 def teams(shape: Shape) -> int:
     """Threads that share out the members. XLA gives a scalar loop one core, and so it does a small product."""
-    return min(shape.members, os.process_cpu_count() or 1, 8) if shape.on_cpu else 1
+    return min(shape.members, cores(), 8) if shape.on_cpu else 1
 
 
 def _capacities(shape: Shape) -> list[int]:

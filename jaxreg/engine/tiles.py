@@ -46,6 +46,10 @@ class Tiles:
     def shape(self) -> tuple[int, int]:
         return len(self), self.n
 
+    @property
+    def dtype(self) -> Any:
+        return self.values.dtype
+
     def take(self, index: Array) -> Self:
         """Some different columns of the whole."""
         count, size = len(index), len(self.owner)

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from jaxreg._arrays import Array, linear, namespace
 from jaxreg._checks import Checks, numbers
 from jaxreg._devices import partitioned
+from jaxreg._resources import require_memory
 from jaxreg.engine.plan import bucket, is_sharded, platform
 from jaxreg.engine.prepare import block_products
 from jaxreg.engine.problem import Products
@@ -74,6 +75,7 @@ def columns(
         inner = checks.within("X", X).astype(dtype) - origin.astype(dtype)
         return jnp.pad(inner.T, ((0, shape[0] - p), (0, shape[1] - n))).at[-1].set(intercept)
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    require_memory({f"a copy of X ({n:,} x {p:,})": size})
     raw = np.empty(size + ALIGNMENT, np.uint8)
     first = -raw.ctypes.data % ALIGNMENT
     copy = raw[first : first + size].view(dtype).reshape(shape)

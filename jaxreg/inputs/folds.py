@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxreg._arrays import Array, namespace
 from jaxreg._checks import labelled, whole
+from jaxreg._resources import require_memory
 
 
 class Splits(NamedTuple):
@@ -52,10 +53,15 @@ def shuffled(seed: Any, n: int, strata: Array | None, stream: int = 1) -> Array:
     return order if strata is None else xp.asarray(order)[xp.argsort(xp.asarray(strata)[order], stable=True)]
 
 
+def _require_room(count: int, n: int) -> None:
+    require_memory({f"{count:,} folds of {n:,} rows": 5 * count * n})
+
+
 def _dealt(count: int, seed: Any, n: int, strata: Array | None) -> Splits:
     """Deal the shuffled rows out like cards, one class after the other."""
     if count > n:
         raise ValueError(f"folds is {count}, but X has only {n} rows")
+    _require_room(count, n)
     order = shuffled(seed, n, strata)
     xp = namespace(order)
     test = xp.concatenate([order, np.full(-n % count, n)]).reshape(-1, count).T
@@ -96,9 +102,10 @@ def read(folds: Any, seed: Any, X: Any, y: Any, n: int, strata: Array | None) ->
     if isinstance(folds, Integral | float | str | None):
         return _dealt(whole("folds", folds, 2), seed, n, strata)
     if hasattr(folds, "split"):
-        folds = folds.split(
-            np.empty((n, 0)) if isinstance(X, jax.Array) else X, None if isinstance(y, jax.core.Tracer) else y
-        )
+        data = np.empty((n, 0)) if isinstance(X, jax.Array) else X, None if isinstance(y, jax.core.Tracer) else y
+        if hasattr(folds, "get_n_splits"):
+            _require_room(folds.get_n_splits(*data), n)
+        folds = folds.split(*data)
     if not hasattr(folds, "shape"):
         folds = list(folds)
         if folds and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in folds):
@@ -106,4 +113,5 @@ def read(folds: Any, seed: Any, X: Any, y: Any, n: int, strata: Array | None) ->
     names, label = labelled("folds", folds, n, "row")
     if len(names) < 2:
         raise ValueError("folds must have at least two different labels")
+    _require_room(len(names), n)
     return _listed([(label != k, label == k) for k in range(len(names))], names.tolist(), n)

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxreg._arrays import Array, namespace, pytree, static
 from jaxreg._checks import numbers
+from jaxreg._resources import require_memory
 
 MOST_LEVELS = 5000
 """Each level takes a dense column, and a column with more is nearly always an identifier."""
@@ -98,6 +99,7 @@ def _matrix(coding: Coding, values: np.ndarray, cells: Mapping[Any, list[Any]]) 
     if not cells:
         return values
     ends = np.cumsum(coding.widths)
+    require_memory({f"X with its dummies ({len(values):,} x {ends[-1]:,})": 8 * len(values) * int(ends[-1])})
     X, unseen = np.zeros((len(values), ends[-1])), {}
     X[:, ends[[levels is None for levels in coding.levels]] - 1] = values
     for name, levels, end in zip(coding.variables, coding.levels, ends, strict=True):

@@ -12,6 +12,7 @@ from jaxreg._checks import choice
 from jaxreg.crossval import chosen, cross_validate
 from jaxreg.fitting import assemble
 from jaxreg.inputs.folds import Splits
+from jaxreg.inputs.sparse import is_sparse
 from jaxreg.inputs.task import Task
 from jaxreg.metrics import Metric, mean_deviance
 from jaxreg.results import CrossValidation, Fit, Path
@@ -89,7 +90,7 @@ def estimate_noise(task: Task) -> Array:
     )
     X = (
         task.X
-        if isinstance(task.X, np.ndarray) and not task.placement.traced
+        if is_sparse(task.X) or (isinstance(task.X, np.ndarray) and not task.placement.traced)
         else jnp.asarray(task.X, task.placement.dtype)
     )
     tall = (n if isinstance(n, np.integer) else task.n) - task.p > 10

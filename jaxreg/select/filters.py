@@ -10,6 +10,7 @@ from jaxreg._checks import whole
 from jaxreg._devices import on_host
 from jaxreg.engine.implicit import frozen
 from jaxreg.inputs import design
+from jaxreg.inputs.sparse import is_sparse
 from jaxreg.inputs.task import Task
 
 TILE = 2**20
@@ -25,6 +26,11 @@ def _centred(A: Array, weights: Array) -> Array:
 def _moments(task: Task, y: Array) -> tuple[Array, Array]:
     """Each column's variance, and its covariances with the columns of y."""
     X, y, weights = frozen((task.X, y, task.weights / task.weights.sum()))
+    if is_sparse(X):
+        X = design.shifted(X, design.typical(X, weights))
+        factors = namespace(weights, y).concatenate([weights[None], weights * _centred(y, weights).T])
+        sums = design.times(X.T, factors, ())
+        return design.times(X.T.astype(float) ** 2, weights, ()) - sums[0] ** 2, sums[1:].T
     X = task.checks.within("X", X if is_traced(X) else on_host(X))
     weighted, width = weights * _centred(y, weights).T, task.p if is_traced(X, y, weights) else TILE // task.n + 1
     parts = []
@@ -50,7 +56,7 @@ def variance_filter(X: Any, y: Any = None, *, size: Any = None, threshold: Any =
 
     By default it drops the constant columns. y is not used: it is there so that all filters are called alike.
     """
-    task = Task(X, np.zeros(len(design.read(X)[0])), (size, threshold), weights=weights)
+    task = Task(X, np.zeros(design.read(X)[0].shape[0]), (size, threshold), weights=weights)
     threshold = task.checks.scalar("threshold", threshold, 0)
     return _highest(task, _moments(task, np.zeros((task.n, 1)))[0], size, threshold)
 

@@ -5,7 +5,9 @@ import math
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg._arrays import Array, dot, is_traced
+from jaxreg._arrays import Array, is_traced
+from jaxreg._resources import require_memory
+from jaxreg.engine.columns import Columns
 from jaxreg.engine.implicit import frozen
 from jaxreg.engine.leverage import Method, influence
 from jaxreg.inputs.encoding import Encoding
@@ -29,7 +31,7 @@ class Influence:
         require_plain(task)
         self.task, self.lambdas, encoding = task, path.lambdas, Encoding(task)
         self.data, self.coef = encoding.with_columns(), encoding.coefficients(path.coef, path.intercept)
-        self._eta = dot(self.coef, self.data.X) + self.data.offset
+        self._eta = Columns.plain(self.data.X, encoding.dtype).times(self.coef.T).T + self.data.offset
         self.eta = self._on_host(self._eta)[:, : task.n] + encoding.y_origin + task.offset * task.family.location
 
         size, kernel, (terms, coef) = encoding.p, False, frozen((task.terms, path.coef))
@@ -45,6 +47,8 @@ class Influence:
                 f"this needs the Hessian of {max(size, task.n * kernel)} features, and the limit is {LARGEST}"
             )
         capacity = min(max(32, 1 << (size - 1).bit_length()), encoding.p)
+        copied = (encoding.p if kernel else capacity) * task.n * encoding.dtype.itemsize
+        require_memory({"the columns in the model": 2 * copied}, task.placement.device)
         self.method = Method(encoding.scaling, capacity, kernel, None)
 
     def _on_host(self, value: Array) -> Array:

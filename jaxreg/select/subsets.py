@@ -14,6 +14,7 @@ from jaxreg.crossval import choose
 from jaxreg.engine.implicit import frozen
 from jaxreg.engine.plan import platform
 from jaxreg.inputs import folds as fold_input
+from jaxreg.inputs.sparse import is_sparse
 from jaxreg.inputs.task import Task
 from jaxreg.metrics import Metric, Scores, mean_deviance
 from jaxreg.results import Fit, Path
@@ -137,6 +138,8 @@ def _subsets(
     plan = method(task)
     largest = plan.largest if max_size is None else whole("max_size", max_size, 1)
     largest = max(min(largest, task.p, task.n - task.intercept - 1), 1)
+    if is_sparse(task.X):
+        raise TypeError(f"{plan.title} works on all columns at once, so X cannot be sparse: pass X.toarray()")
     fits = task.p * (largest if plan.search is stepwise.forward else task.p // 2)
     if fits > MOST_FITS and not task.family.quadratic:
         raise ValueError(

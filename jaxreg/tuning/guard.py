@@ -1,5 +1,6 @@
 """Rows that the criterion never sees. They tell when it has begun to overfit."""
 
+import jax
 import numpy as np
 
 from jaxreg._arrays import Array
@@ -20,7 +21,7 @@ class Guard:
 
     def __init__(self, task: Task, rows: np.ndarray) -> None:
         self.task, self.rows = task, np.flatnonzero(rows & (task.weights > 0))
-        self.X, self.share = np.asarray(task.X)[self.rows], task.weights * rows / task.weights[rows].sum()
+        self.X, self.share = jax.device_get(task.X)[self.rows], task.weights * rows / task.weights[rows].sum()
         self.deviances: list[float] = []
         self.costs: list[float] = []
 

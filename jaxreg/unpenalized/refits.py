@@ -14,9 +14,11 @@ import numpy as np
 from jax import lax
 
 from jaxreg._arrays import Array, is_traced, namespace
+from jaxreg._resources import require_memory
 from jaxreg._watch import watching
 from jaxreg.engine.implicit import frozen
 from jaxreg.engine.plan import WINDOW
+from jaxreg.engine.tiles import Tiles
 from jaxreg.inputs.encoding import extended
 from jaxreg.inputs.task import Task
 from jaxreg.penalties import L2
@@ -84,7 +86,7 @@ def by_engine(settings: Settings, arrays: Arrays, tol: Array, mask: Array, last:
 
 def _member(settings: Settings, arrays: Arrays, masks: Array, tol: Array) -> Solved:
     used, p = None, masks.shape[1]
-    if settings.width < p:
+    if settings.width < p or isinstance(arrays.X, Tiles):
         used = _places(masks.any(0), settings.width)
         arrays, masks = arrays.columns(used), masks[:, used]
     solvers: list[Callable[[Array, Solved], Solved]]
@@ -133,6 +135,7 @@ def refits(table: Table, masks: Array, largest: int | None = None, nested: bool 
         masks = np.asarray(masks)
         capacity = min(capacity, rounded(masks.sum(2).max()))
         width = min(width, rounded(masks.any(1).sum(1).max() + 1))
+    require_memory({"the selected columns": 2 * width * task.n * task.placement.dtype.itemsize}, task.placement.device)
     rows = np.arange(count if count == 1 else -(-count // WINDOW) * WINDOW).clip(max=count - 1)
     direct = task.family.quadratic and task.terms.box is None
     settings = Settings(capacity, width, direct, task.intercept, task.solver, task.max_iter)

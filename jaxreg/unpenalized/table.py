@@ -1,8 +1,6 @@
 """A task as arrays that a compiled function can pick columns from, and the loop over its members."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,8 +12,10 @@ from jaxreg._arrays import Array, linear, namespace
 from jaxreg._checks import numbers
 from jaxreg._devices import on_host
 from jaxreg._progress import progress_bar
+from jaxreg._resources import cores, threads
+from jaxreg.engine.plan import platform
 from jaxreg.families import Family
-from jaxreg.inputs import design
+from jaxreg.inputs import design, sparse
 from jaxreg.inputs.encoding import Encoding, extended
 from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
@@ -27,7 +27,7 @@ class Arrays(NamedTuple):
 
     family: Family
     X: Array
-    """(p, n), a row for each column. The last, at least, is zero."""
+    """(p, n), a row for each column. The last, at least, is zero. If X is sparse, only `columns` makes it an array."""
     y: Array
     offset: Array
     weights: Array
@@ -35,8 +35,7 @@ class Arrays(NamedTuple):
     """(p,), the lower and the upper bounds."""
 
     def columns(self, index: Array) -> "Arrays":
-        X, box = jax.tree.map(lambda a: a[index], (self.X, self.box))
-        return self._replace(X=X, box=box)
+        return self._replace(X=self.X[index], box=jax.tree.map(lambda a: a[index], self.box))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -81,21 +80,17 @@ class Table:
         """`function(settings, arrays, *own)` for each member, with its weights and its part of `own`, stacked."""
         if self.task.placement.traced:
             return _mapped(function, settings, self.arrays, self.train, own)
-        count, x64, parts = len(self.train), jax.config.jax_enable_x64, []
+        count, parts = len(self.train), []
 
         def run(k: int) -> Any:
-            with jax.enable_x64(x64):  # A new thread does not inherit this.
-                train, *mine = (a[k : k + 1] for a in (self.train, *own))
-                return jax.tree.map(on_host, _mapped(function, settings, self.arrays, train, mine))
+            train, *mine = (a[k : k + 1] for a in (self.train, *own))
+            return jax.tree.map(on_host, _mapped(function, settings, self.arrays, train, mine))
 
-        pool = ThreadPoolExecutor(min(count, os.process_cpu_count() or 1, 8))
-        try:
-            with progress_bar(self.task.progress, count, "folds") as show:
-                for part in pool.map(run, range(count)):
-                    parts.append(part)
-                    show(len(parts))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        size = min(cores(), 8) if platform(self.task.X) == "cpu" else 1
+        with threads(size) as pool, progress_bar(self.task.progress, count, "folds") as show:
+            for part in pool.map(run, range(count)):
+                parts.append(part)
+                show(len(parts))
         return jax.tree.map(lambda *parts: np.concatenate(parts), *parts)
 
     def _intercepts(self, coef: Array, intercept: Array) -> Array:
@@ -126,6 +121,13 @@ class Table:
             return linear(X[: task.p, rows].T, coef, task.tail) + intercept[:, None] + offset[rows]
 
         parts = self.encoding.predicted(self.splits).clip(max=task.n - 1), coef[1:], intercept[1:]
+        if sparse.is_sparse(task.X):
+            X, xp = design.shifted(task.X, self.encoding.origin).astype(coef.dtype), namespace(*parts)
+            each = [
+                xp.asarray(design.times(X, own, task.tail))[:, rows] + level[:, None] + xp.asarray(offset)[rows]
+                for rows, own, level in zip(*parts, strict=True)
+            ]
+            return xp.stack(each)
         if task.placement.traced:
             return jax.lax.map(partial(predict, X, jnp.asarray(offset)), parts)
         return np.stack(list(map(partial(predict, on_host(X), offset), zip(*parts, strict=True))))

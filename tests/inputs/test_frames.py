@@ -92,6 +92,17 @@ def test_results_come_out_as_frames(library):
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the real data sets are not in ../shared/data")
+def test_ames_in_five_lines():
+    houses = pd.read_csv(DATA / "ames.csv")
+    houses = houses.fillna(houses.median(numeric_only=True)).fillna("none")
+    price = houses.pop("SalePrice")
+    cv = jaxreg.cross_validate(houses[::2], price[::2], penalty=jaxreg.GroupLasso(), folds=3, lambda_min_ratio=0.02)
+    coef = cv.best.to_frame().set_index("feature").coef
+    with pytest.warns(UserWarning, match="level"):
+        assert np.std(cv.predict(houses[1::2]) - price[1::2]) < 0.45 * price.std() and coef["Gr Liv Area"] > 0
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the real data sets are not in ../shared/data")
 def test_hitters_in_five_lines():
     players = pd.read_csv(DATA / "hitters.csv").dropna()
     salary = np.log(players.pop("Salary"))

@@ -1,6 +1,7 @@
 """A sparse X gives what its dense copy does."""
 
 import tracemalloc
+from functools import partial
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ from reference import MODELS, marked, model, real_data, uneven
 from scipy import sparse
 
 import jaxreg
+from jaxreg import select
 
 
 def thinned(X, seed=0):
@@ -114,3 +116,35 @@ def test_bad_cells_are_named():
         jaxreg.fit_path(X, np.arange(5))
     with pytest.raises(TypeError, match="real numbers"):
         jaxreg.fit_path(X.astype(complex), np.arange(5))
+
+
+WORKFLOWS = {
+    "relax": lambda X, y: jaxreg.cross_validate(X, y, relax=True).mean,
+    "screen": lambda X, y: jaxreg.cross_validate(X, y, screen=partial(select.correlation_filter, size=5)).mean,
+    "variance": lambda X, y: select.variance_filter(X, size=4),
+    "refit": lambda X, y: select.refit(X, y, [0, 1, 3]).coef,
+    "leave one out": lambda X, y: select.leave_one_out(X, y).mean,
+    "wide ridge": lambda X, y: select.leave_one_out(X[:9], y[:9], penalty=jaxreg.L2(), lambdas=[1, 0.1]).mean,
+    "bic": lambda X, y: select.information_criterion(X, y).best.coef,
+    "bootstrap": lambda X, y: select.bootstrap(X, y, 0.1, n_resamples=4).coef,
+    "constrained": lambda X, y: jaxreg.fit_constrained(X, y, 1.0).coef,
+    "tune": lambda X, y: jaxreg.tune(X, y, over=("lam", "factors"), folds=3, max_steps=2).best.coef,
+    "batched": lambda X, y: jaxreg.batched(lambda y: jaxreg.cross_validate(X, y).mean)(np.stack([y, y**2])),
+    "float32": lambda X, y: jaxreg.fit(X[:, 1:].astype(np.float32), y > 2, 0.02, family="binomial", tol=1e-5).coef,
+}
+
+
+@pytest.mark.parametrize("name", marked(WORKFLOWS, ["screen", "variance", "refit"]))
+def test_workflows(name):
+    X, y, _ = model("bounds")
+    ours, dense = (WORKFLOWS[name](own, y) for own in (sparse.csr_array(thinned(X)), thinned(X)))
+    np.testing.assert_allclose(ours, dense, rtol=1e-3, atol=1e-5)
+    assert ours.dtype == dense.dtype
+
+
+def test_what_cannot_be_sparse_says_so():
+    X, y = counts(60, 12, 0.3)
+    with pytest.raises(TypeError, match="X cannot be sparse"):
+        select.forward(X, y)
+    with pytest.raises(TypeError, match="close over it"):
+        jaxreg.batched(jaxreg.fit_path, (None, 0))(X, y[None])
