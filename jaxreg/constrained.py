@@ -188,7 +188,7 @@ def _sphere_rule(read: Callable[[list[Array]], tuple[Task, Array]], primals: Any
         task, radius = read(traced)
         session = Session(task, 1, warm=(coef[0], intercept[0]))
         solved, member = session.solve(lam), jax.tree.map(lambda a: a[0], session.paths.members)
-        scale = implicit._restandardized(session.settings, session.data, member).scale
+        scale = implicit.restandardized(session.settings, session.data, member).scale
         miss = _norm(session, solved, scale, isinstance(task.penalty, L2)) - radius
         return miss, (lam, solved.coef, solved.intercept)
 

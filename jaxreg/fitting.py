@@ -59,7 +59,7 @@ def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
             f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, from lambda={first:.4g}. {cause}"
         )
         warnings.warn(message, WARNING.get(), skip_file_prefixes=(str(FilePath(__file__).parent),))
-    schema = Schema(task.family, task.classes, task.coding, type(task.penalty).__name__, task.has_offset, task.tail)
+    schema = Schema.of(task, type(task.penalty).__name__)
     return Path(
         solved.coef[0],
         solved.intercept[0],

@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from jaxreg._checks import Checks, choice
 from jaxreg.families import Family
 from jaxreg.inputs import design, frames, response, sparse
 from jaxreg.inputs.response import Classes
+from jaxreg.inputs.task import Task
 
 
 @pytree
@@ -27,6 +28,10 @@ class Schema:
     has_offset: bool = static()
     tail: tuple[int, ...] = static(default=())
     """The axis of the outputs, if there are several."""
+
+    @classmethod
+    def of(cls, task: Task, penalty: str) -> Self:
+        return cls(task.family, task.classes, task.coding, penalty, task.has_offset, task.tail)
 
     @property
     def feature_names(self) -> tuple[Any, ...] | None:

@@ -38,7 +38,7 @@ class Solved(NamedTuple):
     n_iter: Array
     deviance_ratio: Array
     held_out: Array | None
-    """(folds, lambdas, rows, *tail), the linear predictor less `Session.shift`. A joint loss has all rows."""
+    """(folds, lambdas, rows, *tail), the linear predictor less `Encoding.shift`. A joint loss has all rows."""
 
 
 @contextmanager
@@ -111,6 +111,7 @@ class Session:
             task.family.canonical,
             1 << task.X.nnz.bit_length() if sparse.is_sparse(task.X) else 0,
         )
+        self.shift = None if splits is None else encoding.shift(splits)
         require_memory(_largest_arrays(task, shape, splits, keep), task.placement.device)
         self.folds = folds = None if splits is None else encoding.folds(splits)
         gram, transformed = plan.uses_gram(shape), task.placement.traced
@@ -176,15 +177,6 @@ class Session:
 
         return np.stack(list(map(predict, test, coef)))
 
-    @property
-    def shift(self) -> Array:
-        """What was taken off y in the held-out rows, (folds, 1, rows, *tail). Adding it back would lose digits."""
-        assert self.splits is not None
-        task = self.task
-        if not task.family.location:
-            return 0
-        return (self.splits.held_out(task.offset) + self.encoding.y_origin)[:, None]
-
     def solve(self, lambdas: Array, aim: float = 1) -> Solved:
         """Solve descending lambdas, going on from any solved before. `aim` is a gap to try for beyond `tol`."""
         task, encoding, count = self.task, self.encoding, len(lambdas)
@@ -204,13 +196,12 @@ class Session:
         if self.splits is not None:
             rows = encoding.predicted(self.splits).shape[1]
             held_out = held_out[1:].reshape(len(held_out) - 1, count, -1, *task.tail)[:, :, :rows]
-        if task.family.joint:  # What centring left in the intercept is no part of the model.
-            held_out = held_out - intercept[1:, :, None] if self.keep and self.splits else held_out
-            intercept = namespace(intercept).zeros_like(intercept)
+        if task.family.joint and self.keep and self.splits:  # What centring left there is no part of the model.
+            held_out = held_out - encoding.level(coef, intercept)[1:, :, None]
+        intercept = encoding.intercepts(coef, intercept)
         if task.family.relative:  # Of the unpenalized coefficients that give the same fit, take those that sum to 0.
             free = (task.terms.free | (lambdas == 0)[:, None, None]) & task.terms.unbounded
             coef = coef - free * coef.mean(-1, keepdims=True)
-            intercept = intercept - intercept.mean(-1, keepdims=True)
         solved = Solved(coef, intercept, gap, steps, explained, held_out)
         if task.checks.valid is not True:
             solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), solved)

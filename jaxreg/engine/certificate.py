@@ -4,6 +4,8 @@ Every term is non-negative, so nothing large cancels. A dual point must also be 
 unpenalized columns. `solvers.project` makes it so, and what it leaves is charged at `radius` a unit.
 """
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -49,6 +51,14 @@ def denoised(terms: Terms, b: Array, gradient: Array, noise: Array) -> Array:
 def cleaned(terms: Terms, b: Array, gradient: Array, noise: Array) -> Array:
     """The gradient as `dual_part` and `primal_part` take it."""
     return terms.released(b, denoised(terms, b, gradient, noise))
+
+
+def full_gap(
+    mismatch: Callable[[Array], Array], dual: tuple[Terms, Array], primal: tuple[Terms, Array], b: Array, radius: Array
+) -> Array:
+    """The gap itself. `dual` holds the terms and the `cleaned` gradient of all features, and `primal` those of `b`."""
+    shrink, conjugate = dual_part(*dual)
+    return mismatch(shrink) + total(conjugate) + total(primal_part(primal[0], b, shrink * primal[1], radius))
 
 
 def relative(gap: Array, objective: Array, floor: Array) -> Array:

@@ -90,7 +90,7 @@ def _slope(data: Data, member: Member, b: Array) -> Array:
     return view.weights * view.family.derivatives(view.y, jnp.where(usable, eta, 0))[0]
 
 
-def _restandardized(settings: Settings, data: Data, member: Member) -> Member:
+def restandardized(settings: Settings, data: Data, member: Member) -> Member:
     """The member, with its standardizing as a function of the data."""
     weights, p = data.weights_of(member.train), settings.shape.p
     columns = settings.scaling.columns(data.X, weights, jnp.arange(p) == p - 1)
@@ -100,7 +100,7 @@ def _restandardized(settings: Settings, data: Data, member: Member) -> Member:
 
 def _stationarity(settings: Settings, data: Data, member: Member, lam: Array, b: Array) -> Array:
     """The objective's gradient on the support. The coordinates of `b` stay those of the frozen member."""
-    now = _restandardized(settings, data, member)
+    now = restandardized(settings, data, member)
     stretch = divide(member.scale, now.scale)[:, None]
     gradient = member.columns(data).back(_slope(data, member, b))
     return gradient + stretch * data.terms.at(lam, now.unit).slope(stretch * b)
@@ -224,7 +224,7 @@ def _start(settings: Settings, data: Data, members: Member, coef: Array) -> tupl
 def top(settings: Settings, data: Data, members: Member, coef: Array) -> Array:
     """The formula for the grid's first lambda, given the first member's fit there."""
     member, b = _start(settings, data, members, coef)
-    gradient = _restandardized(settings, data, member).columns(data).back(_slope(data, member, b))
+    gradient = restandardized(settings, data, member).columns(data).back(_slope(data, member, b))
     return data.terms.strength(gradient).max()
 
 
@@ -234,5 +234,5 @@ def ridge_ends(settings: Settings, data: Data, members: Member) -> tuple[Array, 
     outputs, zeros = settings.shape.outputs, jnp.zeros_like(data.terms.ridge)
     null = data._replace(terms=replace(data.terms, sparse=(zeros + 1).at[-outputs:].set(0), ridge=zeros))
     member, b = _start(settings, null, members, zeros[:, 0].at[-outputs:].set(members.intercept[0]))
-    member = _restandardized(settings, data, member)._replace(intercept=b[-outputs:, 0] * member.scale[-1])
+    member = restandardized(settings, data, member)._replace(intercept=b[-outputs:, 0] * member.scale[-1])
     return ridge_range(data, jax.tree.map(lambda a: a[None], member))

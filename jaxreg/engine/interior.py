@@ -6,6 +6,7 @@ with the penalty untouched, which the solvers take as it is. So their answer has
 by the true loss.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -67,11 +68,9 @@ def solve(
         loss = view.loss(eta)
         objective = loss + total(terms.value(b))
         gradient = certificate.cleaned(terms, b, view.gradient(dual), certificate.rounding(b, diagonal, loss))
-        shrink, conjugate = certificate.dual_part(terms, gradient)
-        primal = certificate.primal_part(terms, b, shrink * gradient, certificate.free_radius(b, diagonal, objective))
-        gap = certificate.relative(
-            view.mismatch(eta, dual, shrink) + total(conjugate + primal), objective, member.floor
-        )
+        radius, mismatch = certificate.free_radius(b, diagonal, objective), partial(view.mismatch, eta, dual)
+        gap = certificate.full_gap(mismatch, (terms, gradient), (terms, gradient), b, radius)
+        gap = certificate.relative(gap, objective, member.floor)
         return Solution(b, eta, loss, dual, diagonal, gap, steps, start.drift), objective
 
     def step(carry: tuple) -> tuple:

@@ -120,9 +120,8 @@ def advance(
         gradient = gradient.at[index].set(own)
     else:
         everything, gradient = terms, (own := certificate.cleaned(terms, s.b, view.gradient(s.dual), noise))
-    shrink, conjugate = certificate.dual_part(everything, gradient)
-    primal = certificate.primal_part(terms, s.b, shrink * own, certificate.free_radius(s.b, s.diagonal, objective))
-    gap = view.mismatch(s.eta, s.dual, shrink) + total(conjugate) + total(primal)
+    radius, mismatch = certificate.free_radius(s.b, s.diagonal, objective), partial(view.mismatch, s.eta, s.dual)
+    gap = certificate.full_gap(mismatch, (everything, gradient), (terms, own), s.b, radius)
     cramped = (lam == 0) & (whole is None)  # Without a penalty every feature belongs in the working set.
     gap = jnp.where(cramped, 1, certificate.relative(gap, objective, member.floor))
     gap = jnp.where(s.drift > 0, jnp.inf, gap)

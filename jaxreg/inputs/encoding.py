@@ -86,8 +86,22 @@ class Encoding:
         return namespace(*parts).concatenate(parts, 1).reshape(len(coef), -1)
 
     def decoded(self, flat: Array) -> tuple[Array, Array]:
-        """The reverse, for (members, lambdas, features)."""
+        """The reverse, for (members, lambdas, features). The intercepts are those of the shifted columns."""
+        fits = flat.reshape(*flat.shape[:2], self.p, *self.task.tail)
+        return fits[:, :, : self.task.p], fits[:, :, -1]
+
+    def level(self, coef: Array, intercept: Array) -> Array:
+        """What a fit to the shifted columns predicts where the caller's are 0."""
+        return (intercept + self.y_origin - linear(self.origin, coef, self.task.tail)).astype(coef.dtype)
+
+    def intercepts(self, coef: Array, intercept: Array) -> Array:
+        """That as it is reported. A joint loss has no intercept, and those of a relative one sum to 0."""
+        family, level = self.task.family, self.level(coef, intercept)
+        if family.relative:
+            return level - level.mean(-1, keepdims=True)
+        return namespace(level).zeros_like(level) if family.joint else level
+
+    def shift(self, splits: Splits) -> Array:
+        """What was taken off y in the held-out rows, (folds, 1, rows, *tail). Adding it back would lose digits."""
         task = self.task
-        fits = flat.reshape(*flat.shape[:2], self.p, *task.tail)
-        coef = fits[:, :, : task.p]
-        return coef, (fits[:, :, -1] + self.y_origin - linear(self.origin, coef, task.tail)).astype(coef.dtype)
+        return (splits.held_out(task.offset) + self.y_origin)[:, None] if task.family.location else 0

@@ -55,7 +55,7 @@ class Subsets:
         return _described(self)
 
 
-@summary._single
+@summary.single
 def _described(result: Subsets) -> list[str]:
     size, path = int(result.best.selected.sum()), result.path
     first = max(min(size - summary.ROWS // 2, len(path) - summary.ROWS), 0)
@@ -64,11 +64,11 @@ def _described(result: Subsets) -> list[str]:
         for k in range(first, min(first + summary.ROWS, len(path)))
     ]
     return [
-        summary._title("Subsets", path),
-        *summary._table(["size", result.criterion, "deviance ratio"], rows),
+        summary.title("Subsets", path),
+        *summary.table(["size", result.criterion, "deviance ratio"], rows),
         *["The best size is the largest that was tried: see max_size."] * bool(result.at_edge),
         "",
-        *summary._coefficients(result.best),
+        *summary.coefficients(result.best),
     ]
 
 

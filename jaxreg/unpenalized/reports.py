@@ -18,8 +18,7 @@ def as_path(task: Task, solved: Solved, lambdas: Array, title: str) -> Path:
     """The first member's refits. Those that have no optimum hold NaN."""
     coef, intercept, gap, n_iter, explained, _ = jax.tree.map(lambda a: a[0], solved._replace(held_out=None))
     coef, intercept, explained = (masked(namespace(gap).isfinite(gap), a) for a in (coef, intercept, explained))
-    schema = Schema(task.family, task.classes, task.coding, title, task.has_offset, task.tail)
-    return Path(coef, intercept, gap, task.converged(gap), n_iter, schema, lambdas, explained)
+    return Path(coef, intercept, gap, task.converged(gap), n_iter, Schema.of(task, title), lambdas, explained)
 
 
 def watched_unless_absent(path: Path) -> Path:

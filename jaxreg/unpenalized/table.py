@@ -55,6 +55,7 @@ class Table:
     def __init__(self, task: Task, splits: Splits | None = None) -> None:
         self.task, self.splits, dtype = task, splits, task.placement.dtype
         self.encoding = encoding = Encoding(task)
+        self.shift = None if splits is None else encoding.shift(splits)
         n, self.p = encoding.n - 1, encoding.p  # The engine adds a row of its own.
         X = design.columns(task.X, encoding.origin, (self.p, n), False, dtype, task.checks)
         y, offset, box = task.y, task.offset, task.terms.box
@@ -93,22 +94,6 @@ class Table:
                 show(len(parts))
         return jax.tree.map(lambda *parts: np.concatenate(parts), *parts)
 
-    def _intercepts(self, coef: Array, intercept: Array) -> Array:
-        """On the caller's scale, for (members, models, ...) fits to `arrays`."""
-        task, encoding = self.task, self.encoding
-        intercept = (intercept + encoding.y_origin - linear(encoding.origin, coef, task.tail)).astype(coef.dtype)
-        if task.family.relative:
-            return intercept - intercept.mean(-1, keepdims=True)
-        return namespace(intercept).zeros_like(intercept) if task.family.joint else intercept
-
-    @property
-    def shift(self) -> Array:
-        """What `Solved.held_out` leaves out of the predictor, as `Session.shift` does."""
-        assert self.splits is not None
-        if not self.task.family.location:
-            return 0
-        return (self.splits.held_out(self.task.offset) + self.encoding.y_origin)[:, None]
-
     def _held_out(self, coef: Array, intercept: Array) -> Array:
         """`Solved.held_out`, from the members' fits to `arrays`."""
         assert self.splits is not None
@@ -135,4 +120,4 @@ class Table:
     def stated(self, solved: Solved) -> Solved:
         """Fits to `arrays` as a `Session` would return them."""
         held_out = None if self.splits is None else self._held_out(solved.coef, solved.intercept)
-        return solved._replace(intercept=self._intercepts(solved.coef, solved.intercept), held_out=held_out)
+        return solved._replace(intercept=self.encoding.intercepts(solved.coef, solved.intercept), held_out=held_out)
