@@ -56,7 +56,7 @@ def peers_for(work: Workload) -> list[str]:
         adelie=glm and not work.positive and (work.family != "multinomial" or work.grouped),
         glmnet=glm and plain,
         sklearn=(gaussian and plain) or work.family in ("quantile", "hinge"),
-        celer=gaussian and work.outputs == 1,
+        celer=gaussian and work.outputs == 1 and work.l1_ratio > 0,
         skglm=work.family == "huber" or work.mix > 0,
     )
     return [name for name in LADDERS if able[name] and (name in ("glmnet", "sklearn") or not work.is_sparse)]
@@ -65,7 +65,7 @@ def peers_for(work: Workload) -> list[str]:
 def write_problem(work: Workload, folder: Path) -> None:
     n, p = work.X.shape[-2:]
     numbers = work.l1_ratio, work.group_size, work.folds, work.outputs, int(work.grouped), work.mix, int(work.positive)
-    (folder / "problem.txt").write_text(" ".join(map(str, (n, p, work.family, *numbers))) + "\n")
+    (folder / "problem.txt").write_text(" ".join(map(str, (n, p, work.family, *numbers, work.count))) + "\n")
     arrays = {name: getattr(work.X, name).astype(float) for name in CSR} if work.is_sparse else dict(X=work.X.mT)
     for name, array in dict(**arrays, y=work.y if work.is_batch else work.y.T, lambdas=work.lambdas).items():
         np.ascontiguousarray(array).tofile(folder / f"{name}.bin")

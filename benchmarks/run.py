@@ -10,7 +10,7 @@ from statistics import geometric_mean
 import first_call
 import numpy as np
 from contest import HERE, LADDERS, Contestant, Run, climb, install_peers, peers_for, versions, write_problem
-from workloads import OTHERS, SPARSE, WORKLOADS, Workload
+from workloads import OTHERS, SPARSE, SWEEP, WORKLOADS, Workload
 
 PATIENCE = 900
 """Seconds that jaxreg may take for one call."""
@@ -96,7 +96,8 @@ def describe(name: str, job: Race, target: float, best: np.ndarray) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*WORKLOADS, *SPARSE], help="workloads to run (default: all)")
-    parser.add_argument("--others", action="store_true", help="run the other families and penalties instead")
+    for flag, names, what in ("--others", OTHERS, "the other models"), ("--sweep", SWEEP, "other shapes and data"):
+        parser.add_argument(flag, action="store_const", dest="instead", const=list(names), help=f"run {what} instead")
     parser.add_argument("--data", type=Path, help="folder of the real data sets; their rows are left out without it")
     parser.add_argument("--peers", type=Path, default=HERE.parent / ".peers", help="where the peers are installed")
     parser.add_argument("--cap", type=float, default=25, help="seconds that a peer may take for one path")
@@ -111,8 +112,8 @@ def main() -> None:
 
     tables: dict[str, list[str]] = defaultdict(list)
     ratios: dict[str, list[float]] = defaultdict(list)
-    for name in OTHERS if options.others else options.names:
-        make, *numbers = (WORKLOADS | OTHERS | SPARSE)[name]
+    for name in options.instead or options.names:
+        make, *numbers = (WORKLOADS | OTHERS | SPARSE | SWEEP)[name]
         targets = {mode: target for mode, target in zip(("path", "cv"), numbers, strict=True) if target}
         try:
             work = make(options.data, options.seed)
@@ -143,7 +144,7 @@ def main() -> None:
         print(header(kind, "best peer", "peer, s", "jaxreg, s", "ratio", "target", "error", "first call, s"))
         print(*tables[kind], f"\nGeometric mean {geometric_mean(values):.2f}x, lowest {min(values):.2f}x.", sep="\n")
     print(header("Path at the peer's defaults: time, error", *LADDERS), *tables["defaults"], "", sep="\n")
-    if len(options.names) == len(WORKLOADS | SPARSE) and not options.others:
+    if len(options.names) == len(WORKLOADS | SPARSE) and not options.instead:
         first_call.main()
 
 

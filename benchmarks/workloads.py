@@ -34,6 +34,8 @@ class Workload:
     """A column's outputs form a group."""
     mix: float = 0.0
     positive: bool = False
+    count: int = 100
+    """Of the lambdas. One alone is the last."""
 
     def __post_init__(self) -> None:
         self.is_sparse, y = sparse.issparse(self.X), self.y.astype(float)
@@ -58,7 +60,7 @@ class Workload:
         slope = pull @ self.X if self.is_sparse else np.vecmat(pull, self.X)
         slope = slope.T.ravel() if self.outputs > 1 else slope.clip(0) if self.positive else slope
         top = self._norms(slope).max(-1, keepdims=True) / self.group_size**0.5 / (self.l1_ratio or 0.1)
-        self.lambdas = top * np.geomspace(1, self.ratio, 100)
+        self.lambdas = top * np.geomspace(self.ratio, 1, self.count)[::-1]
 
     def _norms(self, coef: np.ndarray) -> np.ndarray:
         size = self.group_size * (self.outputs if self.grouped else 1)
@@ -185,6 +187,28 @@ WORKLOADS: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]
 SPARSE: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]] = {
     "we8there": (partial(real, "we8there", 1e-2), 1, 1),
     "huge sparse": (partial(scattered, 100_000, 100_000, 10**7, 50, 1e-2), 1, 1),
+}
+# Shapes and data that no choice in the engine was fitted to.
+SWEEP: dict[str, tuple[Callable[[Path | None, int], Workload], float, float]] = {
+    "square, independent": (partial(simulated, 1000, 1000, 30, 1e-2, rho=0), 1, 1),
+    "correlation 0.99": (partial(simulated, 300, 2000, 20, 1e-2, rho=0.99), 1, 1),
+    "very wide": (partial(simulated, 100, 50000, 10, 5e-2), 1, 1),
+    "very tall": (partial(simulated, 200_000, 30, 10, 1e-3, folds=5), 1, 1),
+    "very tall logistic": (partial(simulated, 100_000, 20, 10, 1e-3, family="binomial", folds=5), 1, 1),
+    "dense truth": (partial(simulated, 2000, 800, 800, 1e-3, folds=5), 1, 1),
+    "dense logistic": (partial(simulated, 1000, 300, 300, 1e-2, family="binomial", l1_ratio=0.2, folds=5), 1, 1),
+    "wide ridge": (partial(simulated, 200, 3000, 3000, 1e-2, l1_ratio=0.0, folds=5), 1, 1),
+    "tall ridge": (partial(simulated, 5000, 300, 300, 1e-4, l1_ratio=0.0, folds=5), 1, 1),
+    "one wide fit": (partial(simulated, 1000, 10000, 40, 5e-2, count=1), 1, 0),
+    "one logistic fit": (partial(simulated, 20000, 300, 30, 2e-2, family="binomial", count=1), 1, 0),
+    "leave-one-out": (partial(simulated, 120, 300, 10, 2e-2, folds=120), 0, 1),
+    "sparse logistic": (partial(scattered, 20000, 5000, 500_000, 100, 5e-2, family="binomial", folds=5), 1, 1),
+    "gasoline": (partial(real, "gasoline", 1e-2), 1, 1),
+    "eyedata": (partial(real, "eyedata", 1e-2), 1, 1),
+    "bardet": (partial(real, "bardet", 1e-2, group_size=5), 1, 1),
+    "colon": (partial(real, "colon_grouped", 1e-2, group_size=5, family="binomial"), 1, 1),
+    "bikeshare": (partial(real, "bikeshare", 1e-3, family="poisson"), 1, 1),
+    "car claims": (partial(real, "car_claims", 1e-3, family="poisson", folds=5), 1, 1),
 }
 
 MODELS = {

@@ -20,7 +20,7 @@ grouped <- spec[8] == "1"
 family <- if (spec[3] == "gaussian" && grouped) "mgaussian" else spec[3]
 whole <- family %in% c("mgaussian", "multinomial", "cox")  # Otherwise each column of y is a problem of its own.
 if (family == "cox") colnames(y) <- c("time", "status")
-lambdas <- numbers("lambdas.bin", 100)
+lambdas <- numbers("lambdas.bin", as.integer(spec[11]))
 folds <- (seq_len(n) - 1) %% as.integer(spec[6]) + 1
 glmnet.control(fdev = 0, devmax = 1)
 

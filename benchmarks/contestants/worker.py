@@ -22,7 +22,8 @@ from scipy import sparse
 
 def load(folder):
     """The arrays have a leading axis over the members of a batch. X has only one entry there if it is shared."""
-    n, p, family, l1_ratio, size, folds, outputs, grouped, mix, positive = (folder / "problem.txt").read_text().split()
+    fields = (folder / "problem.txt").read_text().split()
+    n, p, family, l1_ratio, size, folds, outputs, grouped, mix, positive, count = fields
     y = np.fromfile(folder / "y.bin").reshape(-1, int(n))
     if (folder / "X.bin").exists():
         X = np.fromfile(folder / "X.bin").reshape(-1, int(p), int(n)).swapaxes(1, 2)
@@ -32,7 +33,7 @@ def load(folder):
     return SimpleNamespace(
         X=X,
         y=y.T.copy()[None] if outputs != "1" or family == "cox" else y,
-        lambdas=np.fromfile(folder / "lambdas.bin").reshape(-1, 100),
+        lambdas=np.fromfile(folder / "lambdas.bin").reshape(-1, int(count)),
         folds=np.arange(int(n)) % int(folds),
         family=family,
         l1_ratio=float(l1_ratio),
@@ -183,7 +184,7 @@ def jaxreg_call(task, tol, cv):
         else:
             path, _, converged = many(task.X[0] if shared else task.X, task.y, task.lambdas)
         assert tol or converged.all()
-        return zip(path.coef.reshape(len(task.y), 100, -1), path.intercept.reshape(len(task.y), 100, -1), strict=True)
+        return zip(*(a.reshape(*task.lambdas.shape, -1) for a in (path.coef, path.intercept)), strict=True)
 
     return call
 

@@ -14,7 +14,7 @@ from jaxreg._checks import Checks, numbers, whole
 from jaxreg.batch import MonteCarlo, monte_carlo
 from jaxreg.geometry import Estimate
 from jaxreg.geometry.stream import share_se
-from jaxreg.summary import _table
+from jaxreg.summary import table
 
 
 @savable
@@ -54,7 +54,7 @@ class Study:
                     if not np.isnan(theory).all():
                         columns.append([name, *("-" if np.isnan(a) else a for a in theory)])
             header, *rows = zip(*columns, strict=True)
-            lines += ["", f"{quantity} (standard error)", *_table(header, rows)]
+            lines += ["", f"{quantity} (standard error)", *table(header, rows)]
         return "\n".join(lines)
 
 
