@@ -22,9 +22,14 @@ def real_data(name):
     return dict(np.load(DATA / f"{name}.npz"))
 
 
+def slow(*values, **options):
+    """A case that is left out by default: each costs seconds of compiling."""
+    return pytest.param(*values, marks=pytest.mark.slow, **options)
+
+
 def marked(cases, quick):
-    """Parameters, of which all but the `quick` ones are marked slow: each costs seconds of compiling."""
-    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow, id=str(case)) for case in cases]
+    """Parameters, of which all but the `quick` ones are slow."""
+    return [(pytest.param if case in quick else slow)(case, id=str(case)) for case in cases]
 
 
 def simulate(family="gaussian", n=60, p=12, seed=0, rho=0.5):

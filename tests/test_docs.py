@@ -47,6 +47,7 @@ def numbers(text):
     return [float(number) for number in re.findall(r"-?\d+\.\d+", text)]
 
 
+@pytest.mark.slow
 def test_tuning_against_a_grid(example):
     grid, tuned = numbers(example("tuning_against_a_grid.py"))
     assert tuned < 1.005 * grid

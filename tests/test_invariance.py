@@ -82,10 +82,10 @@ CHANGES = {
     f.__name__: f for f in (row_order, column_order, units, repeats, sparsity, proximal_gradient, coordinate, jit)
 }
 CASES = [(family, name) for family in FAMILIES for name in CHANGES]
-QUICK = [(family, name) for family, name in CASES if family == "gaussian" or name in list(CHANGES)[:4]]
+QUICK = [("gaussian", name) for name in CHANGES if name != "coordinate"]
 
 
-@pytest.mark.parametrize("case", marked(CASES, [case for case in QUICK if case[0] != "poisson"]))
+@pytest.mark.parametrize("case", marked(CASES, QUICK))
 def test_it_changes_nothing(case):
     family, name = case
     for seed in SEEDS:

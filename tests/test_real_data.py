@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reference import REAL_MODELS, Problem, marked, real_data, real_problem
+from reference import REAL_MODELS, Problem, marked, real_data, real_problem, slow
 from sklearn.linear_model import MultiTaskLasso, lars_path
 
 import jaxreg
@@ -17,7 +17,7 @@ import jaxreg
         ("gasoline", "gaussian", False),
         ("eyedata", "gaussian", False),
         ("bardet", "gaussian", True),
-        ("colon_grouped", "binomial", True),
+        slow("colon_grouped", "binomial", True),
         ("birthwt", "gaussian", True),
     ],
 )
@@ -29,7 +29,7 @@ def test_against_a_convex_solver(name, family, grouped):
     Problem(data["X"], data["y"], **model).assert_certified(cv.path, every=20)
 
 
-@pytest.mark.parametrize(("name", "grouped"), [("bikeshare", False), ("car_claims", True)])
+@pytest.mark.parametrize(("name", "grouped"), [slow("bikeshare", False), ("car_claims", True)])
 def test_counts_against_the_optimality_conditions(name, grouped):
     data = real_data(name)
     model = dict(family="poisson", penalty=jaxreg.GroupLasso(data["groups"]) if grouped else jaxreg.L1())
@@ -71,6 +71,7 @@ def test_objectives_against_glmnet(name):
     np.testing.assert_allclose(problem.of(path), stored["objectives"], rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_multi_task_lasso_on_corn_against_scikit_learn():
     data = real_data("corn")
     problem = Problem(data["X"], data["y"], penalty=jaxreg.GroupLasso())

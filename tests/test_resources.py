@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from reference import simulate
+from reference import simulate, slow
 from scipy import sparse
 from sklearn.model_selection import LeaveOneOut
 
@@ -19,7 +19,7 @@ from jaxreg.engine import driver
 X, y = simulate()
 
 
-@pytest.mark.parametrize("call", [jaxreg.fit_path, jaxreg.cross_validate])
+@pytest.mark.parametrize("call", [slow(jaxreg.fit_path), jaxreg.cross_validate])
 def test_ctrl_c_stops_a_call_between_stages_and_the_next_call_works(call, monkeypatch):
     before, stages, run = call(X, y > 2, family="binomial"), [], driver._stage
 

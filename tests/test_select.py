@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import penalties, simulate, uneven
+from reference import penalties, simulate, slow, uneven
 from sklearn.linear_model import LassoLarsIC
 
 import jaxreg
@@ -23,7 +23,7 @@ def test_leaving_one_out_is_exact_for_ridge(p):
         assert_allclose(loo.scores[i, k], (A[i] @ coef - target[i]) ** 2, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize(("family", "name"), [("gaussian", "lasso"), ("binomial", "group elastic net")])
+@pytest.mark.parametrize(("family", "name"), [("gaussian", "lasso"), slow("binomial", "group elastic net")])
 def test_leaving_one_out_is_close_otherwise(family, name):
     X, y = simulate(family, n=200)
     options = dict(family=family, penalty=penalties()[name], n_lambdas=16, lambda_min_ratio=0.01)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import Problem, penalties, simulate
+from reference import Problem, penalties, simulate, slow
 
 import jaxreg
 
@@ -29,7 +29,9 @@ def test_numpy_beside_jax_is_centred_before_it_is_cast():
     assert_allclose(fit.coef, jaxreg.fit(X, y, 0.1).coef, atol=1e-2)
 
 
-@pytest.mark.parametrize(("family", "name", "p"), [("gaussian", "group elastic net", 12), ("binomial", "lasso", 300)])
+@pytest.mark.parametrize(
+    ("family", "name", "p"), [slow("gaussian", "group elastic net", 12), ("binomial", "lasso", 300)]
+)
 def test_jit_equals_eager(x64, family, name, p):
     X, y = simulate(family, p=p)
 

@@ -3,7 +3,7 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
-from reference import simulate
+from reference import simulate, slow
 
 import jaxreg
 
@@ -37,12 +37,13 @@ def test_each_criterion_comes_close_to_the_best_of_a_path(criterion):
     assert isinstance(tuned.best.coef, np.ndarray) and tuned.best.coef.dtype == np.float64 and "steps" in str(tuned)
 
 
-@pytest.mark.parametrize("optimizer", [optax.sgd(20.0), optax.lbfgs()], ids=["sgd", "lbfgs"])
+@pytest.mark.parametrize("optimizer", [optax.sgd(20.0), slow(optax.lbfgs())], ids=["sgd", "lbfgs"])
 def test_other_optimizers_from_a_poor_start_in_any_unit(optimizer):
     tuned = jaxreg.tune(X, 1e6 * y, criterion="holdout", holdout=np.arange(20), lam=2e5, optimizer=optimizer)
     assert tuned.score < 1.01e12 * CURVES["holdout"]().min() < tuned.history.score[0]
 
 
+@pytest.mark.slow
 def test_factors_find_the_groups_that_matter():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2200, 60))

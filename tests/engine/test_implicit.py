@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import MODELS, marked, model, penalties, simulate, uneven
+from reference import MODELS, marked, model, penalties, simulate, slow, uneven
 
 import jaxreg
 
@@ -47,10 +47,10 @@ def assert_matches_differences(function, point, close=1e-5, dtype=np.float64):
     ("family", "name", "solver", "p"),
     [
         ("gaussian", "lasso", "auto", 12),
-        ("gaussian", "elastic net", "coordinate", 12),
-        ("gaussian", "group elastic net", "proximal_gradient", 12),
+        slow("gaussian", "elastic net", "coordinate", 12),
+        slow("gaussian", "group elastic net", "proximal_gradient", 12),
         ("binomial", "group lasso", "auto", 12),
-        ("poisson", "ridge", "proximal_gradient", 12),
+        slow("poisson", "ridge", "proximal_gradient", 12),
         ("poisson", "elastic net", "auto", 300),
     ],
 )
@@ -66,7 +66,7 @@ def test_fit(family, name, solver, p):
 
 
 @pytest.mark.parametrize(
-    "name", marked([name for name in MODELS if name not in ("quantile", "hinge")], ["multinomial", "efron", "bounds"])
+    "name", marked([name for name in MODELS if name not in ("quantile", "hinge")], ["multinomial", "bounds"])
 )
 def test_the_other_models(name):
     X, y, options = model(name)
@@ -82,7 +82,7 @@ def test_the_other_models(name):
     assert_matches_differences(function, point, 1e-4)
 
 
-@pytest.mark.parametrize(("family", "name"), [("gaussian", "elastic net"), ("poisson", "ridge")])
+@pytest.mark.parametrize(("family", "name"), [("gaussian", "elastic net"), slow("poisson", "ridge")])
 def test_cross_validate_on_the_automatic_grid(family, name):
     def function(point, tol):
         cv = jaxreg.cross_validate(**point, family=family, folds=4, n_lambdas=7, tol=tol)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from reference import Problem, penalties, simulate, uneven
+from reference import Problem, penalties, simulate, slow, uneven
 
 import jaxreg
 from jaxreg.engine import plan
@@ -12,11 +12,11 @@ from jaxreg.engine import plan
     ("family", "name", "solver"),
     [
         ("gaussian", "lasso", "auto"),
-        ("gaussian", "elastic net", "auto"),
+        slow("gaussian", "elastic net", "auto"),
         ("gaussian", "ridge", "auto"),
         ("binomial", "group lasso", "auto"),
         ("poisson", "lasso", "proximal_gradient"),
-        ("binomial", "lasso", "coordinate"),
+        slow("binomial", "lasso", "coordinate"),
     ],
 )
 def test_wide(family, name, solver):

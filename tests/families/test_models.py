@@ -71,7 +71,7 @@ def test_cross_validation_equals_a_loop_by_hand(name):
     assert "converged" in str(cv) and cv.path.plot()
 
 
-@pytest.mark.parametrize("name", marked(MODELS, ["efron"]))
+@pytest.mark.parametrize("name", marked(MODELS, []))
 def test_a_batch_in_float32(name):
     X, y, options = model(name)
     many = np.stack([y, np.roll(y, 1, 0), np.nan * y]).astype(np.float32)
@@ -184,6 +184,7 @@ def test_the_c_index_counts_pairs():
     assert cv.mean[cv.lambdas == cv.lambda_min] == cv.mean.max() > 0.6
 
 
+@pytest.mark.slow
 def test_the_gradient_of_a_quantile_fit_is_that_of_the_documented_smoothed_problem(x64):
     X, y = simulate("heavy")
     options, lam = dict(family=jaxreg.Quantile(0.3), standardize=False), 0.05

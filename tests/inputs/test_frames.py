@@ -92,6 +92,7 @@ def test_results_come_out_as_frames(library):
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the real data sets are not in ../shared/data")
+@pytest.mark.slow
 def test_ames_in_five_lines():
     houses = pd.read_csv(DATA / "ames.csv")
     houses = houses.fillna(houses.median(numeric_only=True)).fillna("none")
