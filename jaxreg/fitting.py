@@ -21,8 +21,8 @@ class ConvergenceWarning(UserWarning):
     """Some fit of an eager call has a gap above `tol`."""
 
 
-WARNING = ContextVar("warning", default=ConvergenceWarning)
-"""The class to warn with. Catching a warning to reissue it as another would not be safe among threads."""
+WARNING: ContextVar[type[Warning] | None] = ContextVar("warning", default=ConvergenceWarning)
+"""The class to warn with, if any. Catching a warning, to drop it or reissue it, would not be safe among threads."""
 
 
 class Common(TypedDict, total=False):
@@ -45,7 +45,7 @@ class Common(TypedDict, total=False):
 def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
     """The path of the first member, with lambdas descending. An eager call warns if any member did not converge."""
     done = task.converged(solved.gap)
-    if not is_traced(done) and not done.all():
+    if not is_traced(done) and not done.all() and WARNING.get():
         if np.isinf(solved.gap).any():
             cause = "There is separation: unpenalized coefficients improve the fit without bound. Penalize them."
         elif solved.n_iter[~done].max() >= task.max_iter:

@@ -122,14 +122,15 @@ class GLMClassifier(_Classifier, GivenAlpha):
 class GLMClassifierCV(_Classifier, ChosenAlpha):
     """`jaxreg.cross_validate` as a classifier. See `GLMClassifier` and `GLMRegressorCV`.
 
-    A count of folds is stratified. `class_weight` also weighs the held-out scores.
+    A count of folds is stratified, and `class_weight` also weighs the held-out scores. `eps` is set by default,
+    because on separable classes the grid would grow toward lambdas at which rounding moves the predictions.
     """
 
     def __init__(
         self,
         *,
         alphas: Any = 100,
-        eps: float | None = None,
+        eps: float | None = 1e-3,
         cv: Any = None,
         metric: Any = "deviance",
         rule: str = "min",

@@ -1,6 +1,7 @@
 """What the estimators for any family share. Each joins a kind of target with a way to set alpha."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from jaxreg.fitting import Common, fit
 from jaxreg.inputs.frames import is_frame
 from jaxreg.penalties import L1, L2
 from jaxreg.results import Fit
-from jaxreg.sklearn.protocol import ARRAY, row_weights, shared_warning, splits
+from jaxreg.sklearn.protocol import ARRAY, row_weights, splits, warning_with
 
 PENALTIES = {"l1": L1(), "l2": L2()}
 """By scikit-learn's names. `SelectFromModel` keeps every nonzero coefficient if it finds "l1"."""
@@ -26,6 +27,23 @@ PENALTIES = {"l1": L1(), "l2": L2()}
 
 def named(family: Any) -> Family:
     return family if isinstance(family, Family) else FAMILIES[choice("family", family, FAMILIES)]
+
+
+def _refined(model: Fit, X: Any, y: np.ndarray, options: Common) -> Fit:
+    """The fit taken on toward the optimum, where the default `tol` is not enough for scikit-learn.
+
+    It expects a weight and a repeated row to give the same predictions to 7 digits. Newton steps on one output
+    overshoot `tol` by that much. Steps on the coupled outputs of a multinomial model do not.
+    """
+    applies = model.schema.family.response == "classes" and options["tol"] is None and model.coef.dtype == np.float64
+    if not (applies and model.converged):
+        return model
+    further = options | {"tol": 1e-13, "max_iter": min(options["max_iter"] or 1000, 1000)}
+    with warning_with(None):
+        closer = fit(X, y, model.lam, warm_start=model, **further)
+    if closer.gap < model.gap:
+        return replace(closer, converged=model.converged, n_iter=model.n_iter + closer.n_iter)
+    return model
 
 
 class GLM(BaseEstimator, ABC):
@@ -101,8 +119,9 @@ class GivenAlpha(GLM):
         alpha = Checks().scalar("alpha", self.alpha, 0)
         X, y, options = self._problem(X, y, sample_weight, offset)
         start = getattr(self, "model_", None) if self.warm_start else None
-        with shared_warning():
-            return self._store(fit(X, y, alpha, warm_start=start, **options))
+        with warning_with():
+            model = fit(X, y, alpha, warm_start=start, **options)
+        return self._store(_refined(model, X, y, options))
 
 
 class ChosenAlpha(GLM):
@@ -113,10 +132,10 @@ class ChosenAlpha(GLM):
         X, y, options = self._problem(X, y, sample_weight, offset)
         folds = splits(self, X, y, sample_weight, params)
         choosing = dict(folds=folds, metric=self.metric, rule=self.rule, relax=self.relax, lambda_min_ratio=self.eps)
-        with shared_warning():
+        with warning_with():
             self.cross_validation_ = result = cross_validate(X, y, **choosing, **grid, **options)
         self.alphas_, self.alpha_ = np.asarray(result.lambdas), float(result.best.lam)
-        return self._store(result.best)
+        return self._store(_refined(result.best, X, y, options) if result.gamma is None else result.best)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """`fit` passes metadata, such as `groups`, on to the splitter."""

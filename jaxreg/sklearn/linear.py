@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 from jaxreg.fitting import fit
 from jaxreg.sklearn import conventions
 from jaxreg.sklearn.paths import enet_path
-from jaxreg.sklearn.protocol import ARRAY, row_weights, shared_warning
+from jaxreg.sklearn.protocol import ARRAY, row_weights, warning_with
 
 
 class ElasticNet(linear_model.ElasticNet):
@@ -35,7 +35,7 @@ class ElasticNet(linear_model.ElasticNet):
         starts = np.atleast_2d(self.coef_) if warm else [None] * len(targets)
         if len(starts) != len(targets):
             raise ValueError(f"warm_start needs the {len(starts)} targets of the last fit, but y has {len(targets)}")
-        with shared_warning():
+        with warning_with():
             found = [
                 conventions.attributes(
                     fit(X, own, self.alpha, warm_start=start, **options), X, own, weights, self.l1_ratio

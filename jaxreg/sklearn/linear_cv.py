@@ -11,7 +11,7 @@ from jaxreg._checks import Checks, numbers
 from jaxreg.crossval import cross_validate
 from jaxreg.sklearn import conventions
 from jaxreg.sklearn.paths import enet_path, lasso_path
-from jaxreg.sklearn.protocol import ARRAY, row_weights, shared_warning, splits
+from jaxreg.sklearn.protocol import ARRAY, row_weights, splits, warning_with
 
 
 def _search(estimator: Any, l1_ratios: np.ndarray, X: Any, y: Any, sample_weight: Any, metadata: dict[str, Any]) -> int:
@@ -29,7 +29,7 @@ def _search(estimator: Any, l1_ratios: np.ndarray, X: Any, y: Any, sample_weight
     for l1_ratio, alphas in zip(l1_ratios, grids, strict=True):
         options = conventions.options(l1_ratio, positive, estimator.tol, estimator.max_iter)
         options.update({"weights": weights, "intercept": intercept, "progress": bool(estimator.verbose)})
-        with shared_warning():
+        with warning_with():
             result = cross_validate(X, y, folds=folds, lambdas=alphas, **options)
         # Unlike in `result.mean`, all folds count alike. One that holds out no weight has no score.
         errors = np.nanmean(result.scores, 0)

@@ -8,7 +8,7 @@ from sklearn.utils import check_X_y
 from jaxreg._checks import Checks, whole
 from jaxreg.fitting import fit_path
 from jaxreg.sklearn import conventions
-from jaxreg.sklearn.protocol import ARRAY, shared_warning
+from jaxreg.sklearn.protocol import ARRAY, warning_with
 
 WITHOUT_EFFECT = frozenset(
     ["precompute", "Xy", "copy_X", "coef_init", "check_input", "random_state", "selection", "do_screening"]
@@ -47,7 +47,7 @@ def enet_path(
 
     (alphas,) = conventions.grids(n_alphas if alphas is None else alphas, eps, [l1_ratio], X, y, None, False, positive)
     options = conventions.options(l1_ratio, positive, tol, whole("max_iter", max_iter, 1), multi_task=y.size > len(y))
-    with shared_warning():
+    with warning_with():
         path = fit_path(X, y, lambdas=alphas, **options | {"intercept": False, "progress": bool(verbose)})
 
     squared_error = (1 - path.deviance_ratio) * (y**2).sum() / len(y)

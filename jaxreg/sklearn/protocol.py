@@ -23,8 +23,9 @@ class ConvergenceWarning(fitting.ConvergenceWarning, exceptions.ConvergenceWarni
 
 
 @contextmanager
-def shared_warning() -> Iterator[None]:
-    token = fitting.WARNING.set(ConvergenceWarning)
+def warning_with(category: type[Warning] | None = ConvergenceWarning) -> Iterator[None]:
+    """Set the class that an unconverged fit warns with."""
+    token = fitting.WARNING.set(category)
     try:
         yield
     finally:

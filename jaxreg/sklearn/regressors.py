@@ -98,7 +98,7 @@ class GLMRegressorCV(_Regressor, ChosenAlpha):
 
     Args:
         alphas: The size of the grid, or your own lambdas.
-        eps: The grid's last lambda over its first, which is `lambda_min_ratio`.
+        eps: The grid's last lambda over its first, which is `lambda_min_ratio`. With None it may grow.
         cv: As everywhere in scikit-learn: by default 5 folds, not shuffled.
 
     `metric`, `rule` and `relax` are those of `jaxreg.cross_validate`. The other parameters and attributes are

@@ -23,6 +23,7 @@ def test_any_model_is_the_plain_fit(name):
     X, y, options = model(name)
     classifies = options.get("family") in ("binomial", "multinomial", "hinge")
     y = y.argmax(1) if options.get("family") == "multinomial" else y
+    options["tol"] = 1e-6
     plain = jaxreg.fit(X, y, 0.05, **options)
     weights, offset = options.pop("weights"), options.pop("offset")
     estimator = (GLMClassifier if classifies else GLMRegressor)(0.05, **options).fit(X, y, weights, offset)
@@ -60,7 +61,9 @@ def test_cross_validation_is_the_plain_call(case):
 def test_probabilities_are_those_of_logistic_regression(classes):
     labels = LABELS if classes == 2 else simulate("multinomial")[1].argmax(1)
     found = GLMClassifier(0.1, penalty="l2", standardize=False, class_weight="balanced", tol=1e-13).fit(X, labels)
-    expected = LogisticRegression(alpha=0.1 * len(X), class_weight="balanced", solver="newton-cg", tol=1e-12).fit(X, labels)
+    expected = LogisticRegression(alpha=0.1 * len(X), class_weight="balanced", solver="newton-cg", tol=1e-12).fit(
+        X, labels
+    )
     assert_array_equal(found.predict(X), expected.predict(X), strict=True)
     for method in ("decision_function", "predict_proba", "predict_log_proba"):
         assert_allclose(getattr(found, method)(X), getattr(expected, method)(X), atol=1e-5, strict=True)
@@ -73,6 +76,13 @@ def test_a_multinomial_of_two_classes_has_one_row():
     estimator = GLMClassifier(family="multinomial").fit(X, LABELS)
     assert_allclose(estimator.decision_function(X), X @ estimator.coef_[0] + estimator.intercept_)
     assert_allclose(estimator.predict_proba(X), estimator.model_.predict(X))
+
+
+@pytest.mark.slow
+def test_a_multinomial_fit_is_refined_unless_tol_is_given():
+    labels = simulate("multinomial")[1].argmax(1)
+    refined, given = (GLMClassifier(tol=tol).fit(X, labels).model_ for tol in (None, 1e-6))
+    assert refined.converged and refined.gap <= 1e-13 < given.gap and refined.n_iter > given.n_iter
 
 
 @pytest.mark.slow
