@@ -7,12 +7,15 @@ import numpy as np
 
 from jaxreg._arrays import Array
 from jaxreg._checks import Checks, numbers, whole
-from jaxreg.fitting import Common
+from jaxreg.fitting import Common, fit
 from jaxreg.penalties import L1, ElasticNet, GroupLasso, Penalty
 from jaxreg.results import Fit
+from jaxreg.sklearn.protocol import warning_with
 
 STEPS = 100
 """Solver steps that count as one iteration. A step may move one feature, where scikit-learn's sweep moves all."""
+ATTEMPT = 10_000
+"""The most steps spent on a gap that was not asked for."""
 SMALLEST_ALPHA = 1e-15
 """scikit-learn's whole grid, if no column is correlated with y."""
 
@@ -28,6 +31,22 @@ def options(l1_ratio: float, positive: bool, tol: float, max_iter: int | None, m
         tol=min(tol, max(tol**2, 1e-10)),
         max_iter=None if max_iter is None else STEPS * max_iter,
     )
+
+
+def solved(X: Any, y: Array, alpha: float, start: Any, options: Common) -> Fit:
+    """The fit that an estimator keeps. `start` is coefficients, a `Fit` at this alpha, or None.
+
+    On easy data scikit-learn ends far inside its `tol`, so a far smaller gap is tried first. Where the data are
+    too ill-conditioned for that, the attempt is dropped. A whole path would lose too much time to such attempts.
+    """
+    sharp = min(options["tol"], max(options["tol"] ** 1.5, 1e-12))
+    if isinstance(start, Fit) and start.gap <= sharp:
+        return start
+    attempt = options | {"tol": sharp, "max_iter": min(options["max_iter"] or ATTEMPT, ATTEMPT)}
+    with warning_with(None):
+        model = fit(X, y, alpha, warm_start=start, **attempt)
+    with warning_with():
+        return model if model.converged else fit(X, y, alpha, warm_start=start, **options)
 
 
 def widened(array: Any) -> Any:
@@ -67,10 +86,13 @@ def absolute_gap(gap: Array, squared_error: Array, sizes: Array, alpha: Array, l
     return gap * (squared_error / 2 + alpha * penalty)
 
 
-def attributes(fit: Fit, X: Any, y: Array, weights: Array | None, l1_ratio: float) -> tuple[Array, Array, Array, Array]:
+def attributes(
+    model: Fit, X: Any, y: Array, weights: Array | None, l1_ratio: float
+) -> tuple[Array, Array, Array, Array]:
     """One target's coefficients, intercept, duality gap and steps."""
-    squared_error = np.average((y - X @ fit.coef - fit.intercept) ** 2, weights=weights) if fit.gap else 0
-    return fit.coef, fit.intercept, absolute_gap(fit.gap, squared_error, abs(fit.coef), fit.lam, l1_ratio), fit.n_iter
+    squared_error = np.average((y - X @ model.coef - model.intercept) ** 2, weights=weights) if model.gap else 0
+    gap = absolute_gap(model.gap, squared_error, abs(model.coef), model.lam, l1_ratio)
+    return model.coef, model.intercept, gap, model.n_iter
 
 
 def store(estimator: Any, targets: list[tuple[Array, ...]], tail: tuple[int, ...], dtype: np.dtype) -> None:

@@ -6,10 +6,9 @@ import numpy as np
 from sklearn import linear_model
 from sklearn.utils.validation import validate_data
 
-from jaxreg.fitting import fit
 from jaxreg.sklearn import conventions
 from jaxreg.sklearn.paths import enet_path
-from jaxreg.sklearn.protocol import ARRAY, row_weights, warning_with
+from jaxreg.sklearn.protocol import ARRAY, row_weights
 
 
 class ElasticNet(linear_model.ElasticNet):
@@ -35,13 +34,10 @@ class ElasticNet(linear_model.ElasticNet):
         starts = np.atleast_2d(self.coef_) if warm else [None] * len(targets)
         if len(starts) != len(targets):
             raise ValueError(f"warm_start needs the {len(starts)} targets of the last fit, but y has {len(targets)}")
-        with warning_with():
-            found = [
-                conventions.attributes(
-                    fit(X, own, self.alpha, warm_start=start, **options), X, own, weights, self.l1_ratio
-                )
-                for own, start in zip(targets, starts, strict=True)
-            ]
+        found = []
+        for own, start in zip(targets, starts, strict=True):
+            model = conventions.solved(X, own, self.alpha, start, options)
+            found.append(conventions.attributes(model, X, own, weights, self.l1_ratio))
         conventions.store(self, found, y.shape[1:], dtype)
         return self
 

@@ -35,13 +35,14 @@ def _search(estimator: Any, l1_ratios: np.ndarray, X: Any, y: Any, sample_weight
         errors = np.nanmean(result.scores, 0)
         place = errors.argmin()
         scores.append(result.scores.T)
-        candidates.append((errors[place], alphas[place], result.path[place]))
+        candidates.append((errors[place], alphas[place], result.path[place], options))
 
-    best = int(np.argmin([error for error, _, _ in candidates]))
-    _, estimator.alpha_, fit = candidates[best]
+    best = int(np.argmin([error for error, *_ in candidates]))
+    _, estimator.alpha_, start, options = candidates[best]
+    model = conventions.solved(X, y, estimator.alpha_, start, options)
     estimator.alphas_ = grids if isinstance(estimator.alphas, Integral) and len(grids) > 1 else grids[0]
     estimator.mse_path_ = np.squeeze(scores).astype(dtype)
-    conventions.store(estimator, [conventions.attributes(fit, X, y, weights, l1_ratios[best])], (), dtype)
+    conventions.store(estimator, [conventions.attributes(model, X, y, weights, l1_ratios[best])], (), dtype)
     return best
 
 

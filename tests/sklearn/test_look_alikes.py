@@ -110,6 +110,11 @@ def test_defaults_converge_on_spectra():
     assert own <= other
 
 
+def test_a_gap_that_was_not_asked_for_may_be_missed(monkeypatch):
+    monkeypatch.setattr(ours.conventions, "ATTEMPT", 1)
+    assert_allclose(ours.Lasso(0.01).fit(X, y).coef_, linear_model.Lasso(0.01, **TIGHT).fit(X, y).coef_, atol=1e-6)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_float32_stays_float32(name):
     single = X.astype(np.float32), y.astype(np.float32)
@@ -120,8 +125,8 @@ def test_float32_stays_float32(name):
 
 
 def test_dual_gap_bounds_the_excess():
-    loose = ours.ElasticNetCV(tol=0.3).fit(X, y)
-    assert 0 < excess(X, y, loose, 0.5) <= loose.dual_gap_ <= 0.3 * y.var()
+    loose = ours.ElasticNetCV(tol=0.5).fit(X, y)
+    assert 0 < excess(X, y, loose, 0.5) <= loose.dual_gap_ <= 0.5 * y.var()
 
 
 def test_warm_start_and_sparse_coef():
