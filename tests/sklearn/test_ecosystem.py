@@ -56,7 +56,8 @@ def test_select_from_model(name):
     assert 0 < selector.transform(X).shape[1] == np.sum(selector.get_support())
 
 
-@pytest.mark.parametrize("name", marked(NAMES, ["Lasso"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
 def test_grid_search_in_two_processes(name):
     estimator, target = made(name)
     grid = {"alphas": [[0.01, 0.03], [0.1, 0.3]]} if name.endswith("CV") else {"alpha": [0.01, 0.3]}
