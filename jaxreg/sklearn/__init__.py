@@ -4,7 +4,7 @@ try:
     import sklearn  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'jaxreg.sklearn needs scikit-learn: pip install "jaxreg[sklearn]"', name=error.name
+        "jaxreg.sklearn needs the extra 'sklearn': pip install scikit-learn", name=error.name
     ) from error
 
 from jaxreg.sklearn.classifiers import GLMClassifier, GLMClassifierCV

@@ -69,4 +69,4 @@ def test_grid_search_in_two_processes(name):
 def test_without_scikit_learn():
     code = "import sys; sys.modules['sklearn'] = None; import jaxreg; print('imported'); import jaxreg.sklearn"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.stdout == "imported\n" and 'pip install "jaxreg[sklearn]"' in result.stderr.splitlines()[-1]
+    assert result.stdout == "imported\n" and "pip install scikit-learn" in result.stderr.splitlines()[-1]
