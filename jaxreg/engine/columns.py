@@ -8,7 +8,7 @@ from jax import lax
 from jax.typing import DTypeLike
 
 from jaxreg._arrays import Array, dot
-from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, total, transposed
+from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, total
 from jaxreg.engine.plan import is_sharded
 from jaxreg.engine.tiles import Tiles
 
@@ -64,9 +64,9 @@ class Columns(NamedTuple):
 
     def single(self, factor: Array, counted: Array) -> tuple[Map, Map]:
         """`times` and `back` in float32, with a factor on each column. Rows that are not `counted` may be huge."""
-        # Z is copied in both orders, since each product is faster in one.
+        # Z is copied in both orders, since each product is faster in one. Flat, the second takes one copy and not two.
         columns = jnp.where(counted, self.dense() * factor, 0).astype(jnp.float32)
-        rows = transposed(lax.optimization_barrier(columns))
+        rows = lax.optimization_barrier(lax.optimization_barrier(columns).T.ravel()).reshape(columns.shape[::-1])
         return lambda b: by_output(rows, b), lambda r: by_output(columns, r)
 
     def gram(self, weights: Array, dtype: DTypeLike) -> Array:
