@@ -29,13 +29,13 @@ WORK = 6e10
 """Floating-point operations between two returns to Python: about half a second on a laptop."""
 ENDLESS = np.iinfo(np.int32).max
 
-QUICK = {"xla_llvm_disable_expensive_passes": True}
-"""These passes gain nothing here. Only an outermost `jit` may have options."""
+LEAN = {"xla_llvm_disable_expensive_passes": True, "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+"""Neither those passes nor the usual schedule gain any speed here. Only an outermost `jit` may have options."""
 
-_prepare = jax.jit(prepare.prepare, static_argnums=0, compiler_options=QUICK)
+_prepare = jax.jit(prepare.prepare, static_argnums=0, compiler_options=LEAN)
 _traced_prepare = jax.jit(prepare.prepare, static_argnums=0)
-_stage = jax.jit(stage.run_stage, static_argnums=0, donate_argnames="team", compiler_options=QUICK)
-_walk = jax.jit(walk.run_walk, static_argnums=0, donate_argnames="team", compiler_options=QUICK)
+_stage = jax.jit(stage.run_stage, static_argnums=0, donate_argnames="team", compiler_options=LEAN)
+_walk = jax.jit(walk.run_walk, static_argnums=0, donate_argnames="team", compiler_options=LEAN)
 _widen = jax.jit(stage.widen, static_argnums=1)
 
 
