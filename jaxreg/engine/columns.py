@@ -8,7 +8,7 @@ from jax import lax
 from jax.typing import DTypeLike
 
 from jaxreg._arrays import Array, dot
-from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, total
+from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, running_total, total
 from jaxreg.engine.plan import is_sharded
 from jaxreg.engine.tiles import Tiles
 
@@ -110,11 +110,11 @@ class SparseColumns(Columns):
 
         def times(b: Array) -> Array:
             wide = b.reshape(len(mean), -1)
-            return (self.raw.times(wide, entry) - inner(mean, wide)).reshape(-1, b.shape[1])
+            return (self.raw.times(wide, entry) - running_total(mean * wide)).reshape(-1, b.shape[1])
 
         def back(r: Array) -> Array:
             wide = r.reshape(self.raw.n, -1)
-            return (self.raw.back(wide, entry) - mean * total(wide)).reshape(-1, r.shape[1])
+            return (self.raw.back(wide, entry) - mean * running_total(wide)).reshape(-1, r.shape[1])
 
         return times, back
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxreg._arrays import dot
-from jaxreg.engine.columns import Columns
+from jaxreg.engine.columns import Columns, SparseColumns
 from jaxreg.engine.linalg import by_output
 
 
@@ -118,3 +118,7 @@ class Product(NamedTuple):
 
 
 type Hessian = Matrix | Product
+
+
+def is_sparse(hessian: Hessian) -> bool:
+    return isinstance(hessian, Product) and isinstance(hessian.columns, SparseColumns)

@@ -44,6 +44,18 @@ def total(a: Array) -> Array:
     return a.sum(0)
 
 
+def running_total(a: Array) -> Array:
+    """`total`, of a multiple of 8 rows. On the CPU it is a plain loop, so a loop around it can be compiled whole."""
+
+    def by_blocks(a: Array) -> Array:
+        def add(k: Array, sums: Array) -> Array:
+            return sums + lax.dynamic_slice_in_dim(a, 8 * k, 8, allow_negative_indices=False)
+
+        return total(lax.fori_loop(0, len(a) // 8, add, jnp.zeros_like(a[:8])))
+
+    return lax.platform_dependent(a, cpu=by_blocks, default=total)
+
+
 def largest(a: Array) -> Array:
     return a.max(0)
 

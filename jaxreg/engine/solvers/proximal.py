@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.linalg import inner
+from jaxreg.engine.hessians import is_sparse
+from jaxreg.engine.linalg import running_total, total
 from jaxreg.engine.solvers.model import Iterate, Model
 
 BURST = 8
@@ -35,6 +36,10 @@ def descend(model: Model, x: Iterate, patience: Array, lipschitz: Array) -> tupl
     reach, size = divide(1, weight), jnp.sqrt(jnp.where(model.objective > 0, model.objective, 1))
     times, unit = model.hessian.single(reach), 1 / size
     kinkless = terms.smooth
+
+    def inner(a: Array, b: Array) -> Array:
+        """Only a sparse product lets a step be one kernel, which then waits for none of XLA's threads."""
+        return (running_total if is_sparse(model.hessian) else total)(a * b)
 
     def along(s: _State, share: Array) -> Iterate:
         return Iterate(
