@@ -94,7 +94,7 @@ def _may_walk(shape: Shape) -> bool:
 
 def walk_slots(shape: Shape) -> int:
     """The largest support of `engine.walk`, or 0 where a pass over X for each feature that enters is too dear."""
-    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**19 and shape.p <= 2048 and shape.members * shape.p <= 2**16)
+    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**20 and shape.p <= 2048 and shape.members * shape.p <= 2**16)
     return min(shape.n, shape.p, 256) if _may_walk(shape) and cheap else 0
 
 
@@ -139,7 +139,8 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     # With several outputs, or without a cheap Hessian, a step for one fit costs nearly as much as one for a window.
     wholesale = not shape.kinked and (shape.outputs > 1 or not (shape.canonical or matrix))
     if shape.solver == "auto":
-        most = SQUARE if shape.kinked or gram or tall else 128
+        # Past these, a sweep is slow to converge, and the finish's pivots cost more than the products of a window.
+        most = SQUARE if shape.kinked or tall else 512 if gram else 128
         coordinate = (shape.on_cpu or shape.kinked) and capacity <= most and not wholesale
     else:
         coordinate = shape.solver == "coordinate"
