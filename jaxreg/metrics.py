@@ -155,8 +155,12 @@ class Metric:
 
     def _named_scores(self, y: Array, eta: Array) -> Array:
         score = partial((METRICS if namespace(eta) is np else _COMPILED)[self.name], self.task.family)
-        if namespace(eta) is np and eta[0].size > 10_000:  # A fold at a time stays in the cache.
-            return np.stack(list(map(score, y, eta, self.weights)))
+        if namespace(eta) is np and eta[0].size > 10_000:  # A few lambdas of one fold stay in the cache.
+            pieces = min(eta[0].size // 2**15 + 1, eta.shape[1])
+            folds = zip(y, eta, self.weights, strict=True)
+            return np.array(
+                [np.concatenate([score(y, a, w) for a in np.array_split(own, pieces)]) for y, own, w in folds]
+            )
         return self._settled(score(y, eta, self.weights))
 
     def _own_scores(self, eta: Array) -> Array:

@@ -170,12 +170,12 @@ class Session:
             found = _predictions(columns, test, coef)
             return found if task.placement.traced else self.paths.to_score(found)
 
-        def predict(rows: Array, coef: Array) -> Array:
-            X, coef = design.shifted(task.X[rows.clip(max=task.n - 1)], origin), coef.reshape(len(coef), -1, *task.tail)
-            eta = design.times(X.astype(coef.dtype, copy=False), coef[:, : task.p], task.tail) + coef[:, None, -1]
-            return eta.reshape(len(coef), -1)
-
-        return np.stack(list(map(predict, test, coef)))
+        coef = coef.reshape(*coef.shape[:2], -1, *task.tail)
+        found = np.zeros((*coef.shape[:2], test.shape[1], *task.tail), coef.dtype)
+        for rows, own, eta in zip(test[1:], coef[1:], found[1:], strict=True):  # The first member holds none out.
+            X = design.shifted(task.X[rows.clip(max=task.n - 1)], origin).astype(own.dtype, copy=False)
+            np.add(design.times(X, own[:, : task.p], task.tail), own[:, None, -1], out=eta)
+        return found.reshape(*coef.shape[:2], -1)
 
     def solve(self, lambdas: Array, aim: float = 1) -> Solved:
         """Solve descending lambdas, going on from any solved before. `aim` is a gap to try for beyond `tol`."""

@@ -8,7 +8,7 @@ from jax import lax
 from jax.typing import DTypeLike
 
 from jaxreg._arrays import Array, dot
-from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, running_total, total
+from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, running_total, total, transposed
 from jaxreg.engine.plan import is_sharded
 from jaxreg.engine.tiles import Tiles
 
@@ -46,7 +46,7 @@ class Columns(NamedTuple):
         return left_transposed(self.raw, b)
 
     def _raw_back(self, r: Array) -> Array:
-        return dot(self.raw, r)
+        return by_output(self.raw, r)
 
     def times(self, b: Array) -> Array:
         """Z b."""
@@ -129,6 +129,13 @@ def moments(X: Array, factors: Array) -> Array:
 
 def mean_squares(X: Array, weights: Array) -> Array:
     """Of each row of an array, or each column of `Tiles`."""
+    return many_squares(X, weights[None])[0] if isinstance(X, Tiles) else (weights * X * X).sum(1)
+
+
+def many_squares(X: Array, weights: Array) -> Array:
+    """The same for each row of `weights`, in one pass of steps that suit a CPU's cache."""
     if isinstance(X, Tiles):
-        return X.back(weights[:, None], lambda values, _: values * values)[:, 0]
-    return (weights * X * X).sum(1)
+        return X.back(weights.T, lambda values, _: values * values).T
+    size = next(size for size in range(max(2**17 // X.shape[1], 8), 0, -1) if len(X) % size == 0)
+    across = transposed(weights)
+    return lax.map(lambda part: dot(part * part, across), X.reshape(-1, size, X.shape[1])).reshape(len(X), -1).T

@@ -28,7 +28,11 @@ def left_transposed(a: Array, b: Array) -> Array:
 
 def by_output(matrix: Array, vectors: Array) -> Array:
     """`matrix` times each output's part of each vector."""
-    return dot(matrix, vectors.reshape(matrix.shape[1], -1)).reshape(-1, vectors.shape[1])
+    wide = vectors.reshape(matrix.shape[1], -1)
+    # Outside the cache, sums along short rows are faster than a product with one vector.
+    if wide.shape[1] == 1 and matrix.size > 2**19 and len(wide) <= 4096:
+        return (matrix * wide.T).sum(1, keepdims=True)
+    return dot(matrix, wide).reshape(-1, vectors.shape[1])
 
 
 def sums(*arrays: Array) -> tuple[Array, ...]:

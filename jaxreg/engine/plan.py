@@ -94,7 +94,7 @@ def _may_walk(shape: Shape) -> bool:
 
 def walk_slots(shape: Shape) -> int:
     """The largest support of `engine.walk`, or 0 where a pass over X for each feature that enters is too dear."""
-    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**20 and shape.p <= 2048 and shape.members * shape.p <= 2**16)
+    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**19 and shape.p <= 2048 and shape.members * shape.p <= 2**16)
     return min(shape.n, shape.p, 256) if _may_walk(shape) and cheap else 0
 
 

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide, dot
 from jaxreg.engine import plan, working_set
-from jaxreg.engine.columns import Columns, mean_squares, moments
+from jaxreg.engine.columns import Columns, many_squares, mean_squares, moments
 from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.scaling import Scaling
 from jaxreg.engine.stage import Fits, Team
@@ -151,6 +151,9 @@ def prepare(
     products = None if blocks is None else _pooled(blocks, data, folds)
     if products is not None:
         square = jnp.diagonal(products.XX, axis1=1, axis2=2)
+    elif shape.on_cpu:
+        weights = data.weights_of(None)[None] if folds is None else jax.vmap(data.weights_of)(folds.train)
+        square = many_squares(data.X, weights)
     else:
         square = squares(None)[None] if folds is None else lax.map(squares, folds.train)
     members, start, strength = jax.vmap(partial(_member, settings, data))(warm, folds, square, products)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from jaxreg._arrays import Array, linear, namespace
 from jaxreg._checks import Checks, numbers
 from jaxreg._devices import partitioned
-from jaxreg._resources import require_memory
+from jaxreg._resources import cores, require_memory, threads
 from jaxreg.engine.plan import bucket, is_sharded, platform
 from jaxreg.engine.prepare import block_products
 from jaxreg.engine.problem import Products
@@ -80,14 +80,19 @@ def columns(
     first = -raw.ctypes.data % ALIGNMENT
     copy = raw[first : first + size].view(dtype).reshape(shape)
     copy[p:], copy[:p, n:], copy[-1] = 0, 0, intercept
-    origin, width = origin.astype(np.float64)[:, None], max(TILE // n, 128)
-    with np.errstate(all="ignore"):
-        for j in range(0, p, width):  # In tiles that stay in the cache, whatever X's order and type.
-            band = copy[j : min(j + width, p), :n]
-            for i in range(0, n, TILE // 128):
-                rows = slice(i, i + TILE // 128)
-                np.subtract(X[rows, j : j + width].T, origin[j : j + width], out=band[:, rows])
-            _require_squares(np.einsum("ij,ij->", band, band), X, checks)
+    origin, width = origin.astype(np.float64)[:, None], min(max(TILE // n, 128), -(-p // 2))
+
+    @np.errstate(all="ignore")
+    def fill(j: int) -> None:
+        """In tiles that stay in the cache, whatever X's order and type."""
+        band = copy[j : min(j + width, p), :n]
+        for i in range(0, n, TILE // 128):
+            rows = slice(i, i + TILE // 128)
+            np.subtract(X[rows, j : j + width].T, origin[j : j + width], out=band[:, rows])
+        _require_squares(np.einsum("ij,ij->", band, band), X, checks)
+
+    with threads(min(cores(), 8)) as pool:  # Under a million cells, starting a thread takes longer than it saves.
+        list((pool.map if n * p > 2**20 else map)(fill, range(0, p, width)))
     return copy
 
 
