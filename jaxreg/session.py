@@ -109,6 +109,7 @@ class Session:
             task.family.coupled,
             task.family.kinked,
             task.family.canonical,
+            encoding.data.terms.spans_columns,
             1 << task.X.nnz.bit_length() if sparse.is_sparse(task.X) else 0,
         )
         self.shift = None if splits is None else encoding.shift(splits)

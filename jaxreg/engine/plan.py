@@ -59,6 +59,8 @@ class Shape(NamedTuple):
     """The loss's Hessian is too costly to form."""
     kinked: bool
     canonical: bool
+    grouped: bool
+    """Some group has several columns."""
     entries: int
     """Those of a sparse X, rounded up to a power of 2, or 0 if X is dense."""
 
@@ -137,7 +139,8 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
         tall = square = False
     matrix = gram or tall or square
     # With several outputs, or without a cheap Hessian, a step for one fit costs nearly as much as one for a window.
-    wholesale = not shape.kinked and (shape.outputs > 1 or not (shape.canonical or matrix))
+    # With groups, a sweep gains little, and the finish must pivot a whole group whenever it turns.
+    wholesale = not shape.kinked and (shape.outputs > 1 or shape.grouped or not (shape.canonical or matrix))
     if shape.solver == "auto":
         # Past these, a sweep is slow to converge, and the finish's pivots cost more than the products of a window.
         most = SQUARE if shape.kinked or tall else 512 if gram else 128
@@ -147,7 +150,7 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     # An interior point's Hessians are too ill-conditioned for either solver alone, and each lambda has its own.
     inverse = (coordinate or shape.kinked or (wholesale and shape.on_cpu and capacity <= 512)) and capacity <= SQUARE
     patience = 200 + 8 * min(capacity, shape.n * shape.outputs)
-    if inverse:
+    if inverse and (coordinate or shape.kinked or not shape.grouped):
         patience = 40 if coordinate else 160
     if inverse and coordinate and shape.solver == "auto" and (capacity <= 128 or shape.kinked):
         patience = 0
