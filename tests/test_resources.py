@@ -1,6 +1,7 @@
 """Ctrl-C, threads, and jobs that are too large."""
 
 import _thread
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,8 +20,16 @@ from jaxreg.engine import driver
 X, y = simulate()
 
 
+@pytest.fixture
+def keyboard():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("call", [slow(jaxreg.fit_path), jaxreg.cross_validate])
-def test_ctrl_c_stops_a_call_between_stages_and_the_next_call_works(call, monkeypatch):
+def test_ctrl_c_stops_a_call_between_stages_and_the_next_call_works(call, monkeypatch, keyboard):
     before, stages, run = call(X, y > 2, family="binomial"), [], driver._stage
 
     def interrupted(*arguments):
