@@ -93,13 +93,17 @@ def describe(name: str, job: Race, target: float, best: np.ndarray) -> str:
     return row(name, peer, seconds, job.ours.seconds, ratio, f"{target}x", f"{error:.0e}", job.first.seconds)
 
 
+def add_folders(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", type=Path, help="folder of the real data sets; their rows are left out without it")
+    parser.add_argument("--peers", type=Path, default=HERE.parent / ".peers", help="where the peers are installed")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*WORKLOADS, *SPARSE], help="workloads to run (default: all)")
     for flag, names, what in ("--others", OTHERS, "the other models"), ("--sweep", SWEEP, "other shapes and data"):
         parser.add_argument(flag, action="store_const", dest="instead", const=list(names), help=f"run {what} instead")
-    parser.add_argument("--data", type=Path, help="folder of the real data sets; their rows are left out without it")
-    parser.add_argument("--peers", type=Path, default=HERE.parent / ".peers", help="where the peers are installed")
+    add_folders(parser)
     parser.add_argument("--cap", type=float, default=25, help="seconds that a peer may take for one path")
     parser.add_argument("--memory", action="store_true", help="measure jaxreg's peak memory, and time nothing")
     parser.add_argument("--seed", type=int, default=0)
