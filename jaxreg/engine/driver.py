@@ -48,6 +48,11 @@ def _rewound(settings: prepare.Settings, members: Member, team: Team) -> Team:
     )
 
 
+def _if(wanted: Array, run: Callable[[Team], Team], team: Team) -> Team:
+    """A loop of one turn or none. A `cond` would copy the team to skip it, and under `vmap` would never skip."""
+    return lax.while_loop(lambda carry: carry[1], lambda carry: (run(carry[0]), False), (team, wanted))[0]
+
+
 @partial(jax.jit, static_argnums=0)
 def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, team: Team) -> Team:
     def climb(data: Data, members: Member, goal: Goal, team: Team) -> Team:
@@ -55,9 +60,8 @@ def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, 
             team = walk.run_walk(slots, data, members, goal, team)
         for rung in plan.ladder(settings.shape):
             if rung.capacity >= team.windows.features.shape[1]:
-                team = stage.widen(team, rung.capacity)
                 run = partial(stage.run_stage, rung, data, members, goal, budget=ENDLESS)
-                team = lax.cond((team.windows.position < goal.size).any(), run, lambda team: team, team)
+                team = _if((team.windows.position < goal.size).any(), run, stage.widen(team, rung.capacity))
         return team
 
     # Side by side, the members of a batch would each pay for the hardest, and for every branch.

@@ -21,18 +21,20 @@ def transposed(a: Array) -> Array:
     return lax.optimization_barrier(a.T)
 
 
+def _paired(matrix: Array, vectors: Array) -> Array:
+    """A lone vector twice. XLA's CPU code for one alone is up to ten times slower once the matrix leaves the cache."""
+    return jnp.tile(vectors, (1, 2)) if vectors.shape[1] == 1 and matrix.size > 2**19 else vectors
+
+
 def left_transposed(a: Array, b: Array) -> Array:
     """a.T @ b for a large `a` and a thin `b`, without transposing `a`."""
-    return lax.optimization_barrier(dot(transposed(b), a)).T
+    return lax.optimization_barrier(dot(transposed(_paired(a, b)), a)).T[:, : b.shape[1]]
 
 
 def by_output(matrix: Array, vectors: Array) -> Array:
     """`matrix` times each output's part of each vector."""
     wide = vectors.reshape(matrix.shape[1], -1)
-    # Outside the cache, sums along short rows are faster than a product with one vector.
-    if wide.shape[1] == 1 and matrix.size > 2**19 and len(wide) <= 4096:
-        return (matrix * wide.T).sum(1, keepdims=True)
-    return dot(matrix, wide).reshape(-1, vectors.shape[1])
+    return dot(matrix, _paired(matrix, wide))[:, : wide.shape[1]].reshape(-1, vectors.shape[1])
 
 
 def sums(*arrays: Array) -> tuple[Array, ...]:

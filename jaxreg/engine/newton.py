@@ -44,6 +44,8 @@ class Request(NamedTuple):
     """Whether the fit is wanted at all."""
     fresh: Array
     """Whether its start is only a guess."""
+    retried: Array
+    """(), whether the last round fell short although its working set was complete."""
     scouting: Array
     """Whether the working set may well lack features, so that a rough answer will do to find them."""
     null: Array
@@ -94,7 +96,7 @@ def solve(
     fixed = view.matrix(len(request.lam)) if quadratic and plan.matrix else None
 
     # On the scale that float32 holds, and neither retried nor unpenalized.
-    ordinary = request.fresh.any() & (request.lam > 0).all() & (((member.scale != 1) & (member.scale > 0)).sum() > 1)
+    ordinary = ~request.retried & (request.lam > 0).all() & (((member.scale != 1) & (member.scale > 0)).sum() > 1)
 
     def expand(
         eta: Array, curvature: Array, shared: _Shared | None, fit: Array, rough: Array

@@ -106,7 +106,8 @@ def advance(
     fresh = tally.objective == jnp.inf
     tol, scouting = goal.tol * 0.8 * 0.2**tally.strikes, fresh | window.wary & window.lacked
     null, intercepts = member.null_fit(index)[:, None], member.intercepts(index)[:, None]
-    request = newton.Request(lam, tol, goal.max_iter, wanted, fresh, scouting, null, intercepts)
+    retried = ~(fresh.any() | window.lacked)
+    request = newton.Request(lam, tol, goal.max_iter, wanted, fresh, retried, scouting, null, intercepts)
     start = _start(view, member, terms, request.null, terms.clip(jnp.where(fresh & (lam == 0), 0, b)), tally)
     solve = interior.solve if data.family.kinked else newton.solve
     s, memory = solve(plan, view, member, terms, request, start, unit_terms.l2 * (lam == 0), memory)
