@@ -143,14 +143,15 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     wholesale = not shape.kinked and (shape.outputs > 1 or shape.grouped or not (shape.canonical or matrix))
     if shape.solver == "auto":
         # Past these, a sweep is slow to converge, and the finish's pivots cost more than the products of a window.
-        most = SQUARE if shape.kinked or tall else 512 if gram else 128
+        most = SQUARE if shape.kinked or (tall and not gram) else 128
         coordinate = (shape.on_cpu or shape.kinked) and capacity <= most and not wholesale
     else:
         coordinate = shape.solver == "coordinate"
     # An interior point's Hessians are too ill-conditioned for either solver alone, and each lambda has its own.
-    inverse = (coordinate or shape.kinked or (wholesale and shape.on_cpu and capacity <= 512)) and capacity <= SQUARE
+    inverse = coordinate or shape.kinked or (shape.on_cpu and (gram or (wholesale and capacity <= 512)))
+    inverse &= capacity <= SQUARE
     patience = 200 + 8 * min(capacity, shape.n * shape.outputs)
-    if inverse and (coordinate or shape.kinked or not shape.grouped):
+    if inverse and (coordinate or shape.kinked or (wholesale and not shape.grouped)):
         patience = 40 if coordinate else 160
     if inverse and coordinate and shape.solver == "auto" and (capacity <= 128 or shape.kinked):
         patience = 0
