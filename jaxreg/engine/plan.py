@@ -156,7 +156,8 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     if inverse and coordinate and shape.solver == "auto" and (capacity <= 128 or shape.kinked):
         patience = 0
     window = 1 if shape.kinked else min(WINDOW, shape.lambdas)
-    if gram and alone and coordinate:  # Nothing happens between windows, so use few.
+    # Nothing happens between windows, so use few. On an accelerator, small steps cost their launches at any width.
+    if gram and alone and (coordinate or (not shape.on_cpu and shape.members > 1 and capacity <= 128)):
         window = min(112, shape.lambdas)
     batch = 1 if shape.on_cpu else min(shape.members, 16)
     return Plan(capacity, window, coordinate, matrix, inverse, patience, batch, alone)
