@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 
 from jaxreg._arrays import Array, dot
 from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, running_total, total, transposed
-from jaxreg.engine.plan import is_sharded
+from jaxreg.engine.plan import is_sharded, unpacks
 from jaxreg.engine.tiles import Tiles
 
 type Map = Callable[[Array], Array]
@@ -84,7 +84,9 @@ class SparseColumns(Columns):
     """`raw` is `Tiles`. No mean is large beside its column's spread, so centring after a product loses nothing."""
 
     def take(self, index: Array) -> "Columns":
-        return SparseColumns(self.raw.take(index), self.mean[index], self.scale[index])
+        raw = self.raw.take(index)
+        dense = unpacks(len(index), raw.n, len(self.raw), raw.values.size)
+        return Columns.of(raw.unpacked() if dense else raw, self.mean[index], self.scale[index])
 
     def _raw_times(self, b: Array) -> Array:
         return self.raw.times(b)

@@ -115,6 +115,15 @@ def teams(shape: Shape) -> int:
     return min(shape.members, cores(), 8) if shape.on_cpu else 1
 
 
+def unpacks(columns: int, n: int, p: int, entries: int) -> bool:
+    """Whether a working set of a sparse X is faster dense, where a cell costs a sixteenth of an entry, and no larger."""
+    return n * p <= 16 * entries and columns < p and columns * n <= 2 * entries
+
+
+def _is_packed(shape: Shape, columns: int) -> bool:
+    return shape.entries > 0 and not unpacks(columns, shape.n, shape.p, shape.entries // 2)
+
+
 def _capacities(shape: Shape) -> list[int]:
     """In columns. Each rung takes seconds to compile, so the small ones are left out where they would save little."""
     if shape.kinked:  # Each step factors the Hessian.
@@ -122,7 +131,8 @@ def _capacities(shape: Shape) -> list[int]:
     elif uses_gram(shape):
         small = [] if shape.p <= 512 else [128, 256]
     elif shape.entries:  # Each step has the cost of a few dense columns, however few entries it reads.
-        return [size for size in (1024 << 2 * k for k in range(12)) if size < shape.p / 3] + [shape.p]
+        small = [size for size in (256, 512) if not _is_packed(shape, size)]
+        return [size for size in small + [1024 << 2 * k for k in range(12)] if size < shape.p / 3] + [shape.p]
     elif shape.n >= 4096:
         small = [64, 256] if shape.p > 128 else []
     else:
@@ -135,7 +145,7 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     capacity, gram = columns * shape.outputs, uses_gram(shape)
     tall = shape.n >= 8 * columns and not shape.coupled
     square = shape.quadratic and columns <= min(2 * shape.n, 2 * SQUARE)
-    if shape.entries and columns > (4096 if shape.solver == "coordinate" else 256):
+    if _is_packed(shape, columns) and columns > (4096 if shape.solver == "coordinate" else 256):
         tall = square = False
     matrix = gram or tall or square
     # With several outputs, or without a cheap Hessian, a step for one fit costs nearly as much as one for a window.

@@ -71,8 +71,8 @@ class Tiles:
 
         return (jax.vmap(column) if jnp.ndim(index) else column)(self.spans[index])
 
-    def _sum(self, add: Callable[[Array, Array, Array, Array], Array], size: int, like: Array) -> Array:
-        """Start from `size` rows of zeros, and `add(total, rows, values, owner)` each block."""
+    def _sum(self, add: Callable[[Array, Array, Array, Array], Array], shape: tuple[int, int], dtype: Any) -> Array:
+        """Start from zeros, and `add(total, rows, values, owner)` each block."""
 
         def step(k: Array, total: Array) -> Array:
             def block(a: Array) -> Array:
@@ -84,7 +84,15 @@ class Tiles:
             return add(total, *(a.at[block(self.chosen[0])].get(**_TRUSTED) for a in whole))
 
         blocks = len(self.owner) // self.block if self.chosen is None else self.chosen[1]
-        return lax.fori_loop(0, blocks, step, jnp.zeros((size, like.shape[1]), like.dtype))
+        return lax.fori_loop(0, blocks, step, jnp.zeros(shape, dtype))
+
+    def unpacked(self) -> Array:
+        """As a dense array."""
+
+        def add(total: Array, rows: Array, values: Array, owner: Array) -> Array:
+            return total.at[owner[:, None], rows].add(values, mode="drop")
+
+        return self._sum(add, (len(self), self.n), self.dtype)
 
     def times(self, b: Array, entry: Callable[[Array, Array], Array] = lambda values, owner: values) -> Array:
         """X b. `entry` changes a block's values as they are used."""
@@ -93,7 +101,7 @@ class Tiles:
             terms = entry(values, owner)[..., None] * b.at[owner].get(mode="clip")[:, None]
             return total.at[rows].add(terms, **_TRUSTED)
 
-        return self._sum(add, self.n, b)
+        return self._sum(add, (self.n, b.shape[1]), b.dtype)
 
     def back(self, r: Array, entry: Callable[[Array, Array], Array] = lambda values, owner: values) -> Array:
         """X' r."""
@@ -103,4 +111,4 @@ class Tiles:
             terms = sum(values[:, k, None] * r.at[rows[:, k]].get(**_TRUSTED) for k in range(LENGTH))
             return total.at[owner].add(terms, mode="drop")
 
-        return self._sum(add, len(self), r)
+        return self._sum(add, (len(self), r.shape[1]), r.dtype)

@@ -74,6 +74,13 @@ def test_a_wide_path_is_optimal_and_never_dense(solver):
     np.testing.assert_allclose(pull[path.selected], np.sign(path.coef[path.selected]), atol=1e-4)
 
 
+@pytest.mark.parametrize("family", marked(["gaussian", "binomial"], ["gaussian"]))
+def test_a_well_filled_matrix_whose_working_set_is_unpacked(family):
+    X, y = counts(100, 3000, 0.2)
+    y, options = y if family == "gaussian" else y > np.median(y), dict(folds=3, n_lambdas=16, family=family, tol=1e-11)
+    assert_same(jaxreg.cross_validate(X, y, **options), jaxreg.cross_validate(X.toarray(), y, **options), 1e-4)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("n, p, close", [(60, 400, 1e-6), (400, 300, 1e-6), (1500, 4000, 0.2)])
 def test_the_ridge_grid(n, p, close):
