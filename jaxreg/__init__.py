@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import jaxreg.geometry as geometry
 import jaxreg.studies as studies
 from jaxreg import extend, select, simulate
+from jaxreg._warnings import ConvergenceWarning
 from jaxreg.batch import MonteCarlo, batched, monte_carlo
 from jaxreg.constrained import fit_constrained
 from jaxreg.crossval import cross_validate
 from jaxreg.families import Cox, Huber, Loss, Quantile
-from jaxreg.fitting import ConvergenceWarning, fit, fit_path
+from jaxreg.fitting import fit, fit_path
 from jaxreg.penalties import L1, L2, ElasticNet, GroupLasso, SparseGroupLasso
 from jaxreg.results import CrossValidation, Fit, Path
 from jaxreg.storage import load, save

@@ -1,28 +1,18 @@
 """`fit` and `fit_path`."""
 
-import warnings
-from contextvars import ContextVar
-from pathlib import Path as FilePath
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from jaxreg._arrays import Array, is_traced
 from jaxreg._checks import numbers
+from jaxreg._warnings import warn_unconverged
 from jaxreg.engine.implicit import frozen
 from jaxreg.families import Family
 from jaxreg.inputs.task import Task
 from jaxreg.penalties import Penalty
 from jaxreg.results import Fit, Path, Schema
 from jaxreg.session import Grid, Session, Solved, precision
-
-
-class ConvergenceWarning(UserWarning):
-    """Some fit of an eager call has a gap above `tol`."""
-
-
-WARNING: ContextVar[type[Warning] | None] = ContextVar("warning", default=ConvergenceWarning)
-"""The class to warn with, if any. Catching a warning, to drop it or reissue it, would not be safe among threads."""
 
 
 class Common(TypedDict, total=False):
@@ -45,7 +35,7 @@ class Common(TypedDict, total=False):
 def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
     """The path of the first member, with lambdas descending. An eager call warns if any member did not converge."""
     done = task.converged(solved.gap)
-    if not is_traced(done) and not done.all() and WARNING.get():
+    if not is_traced(done) and not done.all():
         if np.isinf(solved.gap).any():
             cause = "There is separation: unpenalized coefficients improve the fit without bound. Penalize them."
         elif solved.n_iter[~done].max() >= task.max_iter:
@@ -55,10 +45,9 @@ def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
                 "Try float64." if solved.gap.dtype == np.float32 else "The problem is too ill-conditioned for this tol."
             )
         first = frozen(lambdas)[np.argmin(done.all(0))]
-        message = (
+        warn_unconverged(
             f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, from lambda={first:.4g}. {cause}"
         )
-        warnings.warn(message, WARNING.get(), skip_file_prefixes=(str(FilePath(__file__).parent),))
     schema = Schema.of(task, type(task.penalty).__name__)
     return Path(
         solved.coef[0],

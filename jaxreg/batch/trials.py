@@ -1,7 +1,6 @@
 """`monte_carlo`."""
 
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
@@ -14,10 +13,10 @@ from jaxreg import summary
 from jaxreg._arrays import Array, divide, is_traced, pytree
 from jaxreg._checks import choice, whole
 from jaxreg._progress import progress_bar
+from jaxreg._warnings import warn_unconverged
 from jaxreg._watch import watching
 from jaxreg.batch.checkpoint import Checkpoint
 from jaxreg.batch.chunks import Chunks, Store, checked_dtype
-from jaxreg.fitting import ConvergenceWarning
 
 SAVE_SECONDS = 5
 REPEATED = 16
@@ -129,7 +128,7 @@ def monte_carlo(
         values, failed = _run(Chunks(member, chunk_size, devices), bits, count, saved, show)
     if failed.any():
         message = f"{failed.sum()} of {count} trials failed, from number {failed.argmax()}. The means leave them out."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_unconverged(message)
 
     kept = jax.tree.map(lambda a: a[~failed], values) if failed.any() else values
     n = count - int(failed.sum())

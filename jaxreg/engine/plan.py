@@ -116,7 +116,7 @@ def teams(shape: Shape) -> int:
 
 
 def unpacks(columns: int, n: int, p: int, entries: int) -> bool:
-    """Whether a working set of a sparse X is faster dense, where a cell costs a sixteenth of an entry, and no larger."""
+    """Whether a sparse X's working set is faster dense, at 1/16 of an entry a cell, and about X's size at most."""
     return n * p <= 16 * entries and columns < p and columns * n <= 2 * entries
 
 

@@ -2,9 +2,7 @@
 
 __lazy_modules__ = ["narwhals"]
 
-import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +11,7 @@ import numpy as np
 from jaxreg._arrays import Array, namespace, pytree, static
 from jaxreg._checks import numbers
 from jaxreg._resources import require_memory
+from jaxreg._warnings import warn
 
 MOST_LEVELS = 5000
 """Each level takes a dense column, and a column with more is nearly always an identifier."""
@@ -118,7 +117,7 @@ def _matrix(coding: Coding, values: np.ndarray, cells: Mapping[Any, list[Any]]) 
         f"{name!r}: {', '.join(map(repr, new[:5]))}" + ", ..." * (len(new) > 5) for name, new in unseen.items()
     )
     message = f"levels that the model was not fitted with count as the training mean of the others ({listed})"
-    warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+    warn(message)
     return namespace(coding.means).where(np.isnan(X), coding.means, X)
 
 

@@ -1,6 +1,5 @@
 """Refits on resampled rows. A resample is a vector of weights, so all share one X."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from jaxreg._arrays import Array, pytree
 from jaxreg._checks import Checks, whole
+from jaxreg._warnings import warn_unconverged
 from jaxreg.batch import batched
-from jaxreg.fitting import ConvergenceWarning, fit, fit_path
+from jaxreg.fitting import fit, fit_path
 from jaxreg.inputs.task import Task
 from jaxreg.results import Fit
 
@@ -39,9 +39,7 @@ def _refits(
     )
     values, good = run(counts)
     if not good.all():
-        warnings.warn(
-            f"{np.sum(~good)} of {len(good)} resamples have no converged fit", ConvergenceWarning, stacklevel=3
-        )
+        warn_unconverged(f"{np.sum(~good)} of {len(good)} resamples have no converged fit")
     return values, good
 
 

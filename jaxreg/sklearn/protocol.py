@@ -12,24 +12,24 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import _check_sample_weight
 
-from jaxreg import fitting
+from jaxreg import _warnings
 
 ARRAY = dict(accept_sparse=("csr", "csc", "coo"), dtype=(np.float64, np.float32))
 """How X is validated. The other sparse formats are converted, since scikit-learn cannot look for NaN in them."""
 
 
-class ConvergenceWarning(fitting.ConvergenceWarning, exceptions.ConvergenceWarning):
+class ConvergenceWarning(_warnings.ConvergenceWarning, exceptions.ConvergenceWarning):
     """A filter for either library's warning applies to it."""
 
 
 @contextmanager
 def warning_with(category: type[Warning] | None = ConvergenceWarning) -> Iterator[None]:
     """Set the class that an unconverged fit warns with."""
-    token = fitting.WARNING.set(category)
+    token = _warnings.CATEGORY.set(category)
     try:
         yield
     finally:
-        fitting.WARNING.reset(token)
+        _warnings.CATEGORY.reset(token)
 
 
 def row_weights(sample_weight: Any, X: Any) -> np.ndarray | None:

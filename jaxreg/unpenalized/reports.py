@@ -1,14 +1,11 @@
 """Refits as the caller sees them."""
 
-import warnings
-from pathlib import Path as FilePath
-
 import jax
 import numpy as np
 
 from jaxreg._arrays import Array, is_traced, masked, namespace
+from jaxreg._warnings import warn_unconverged
 from jaxreg._watch import watched
-from jaxreg.fitting import ConvergenceWarning
 from jaxreg.inputs.task import Task
 from jaxreg.results import Path, Schema
 from jaxreg.session import Solved
@@ -37,5 +34,4 @@ def warn(task: Task, gap: Array, absent: bool = False) -> None:
         (np.sum(~task.converged(gap) & ~none), f"did not reach tol={task.tol:g}. {cure}"),
     ):
         if count:
-            package = str(FilePath(__file__).parents[1])
-            warnings.warn(f"{count} of {gap.size} refits {fault}", ConvergenceWarning, skip_file_prefixes=(package,))
+            warn_unconverged(f"{count} of {gap.size} refits {fault}")
