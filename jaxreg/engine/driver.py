@@ -170,7 +170,9 @@ class Paths:
                 team = _widen(team, rung.capacity)
             height = 16 * shape.entries // shape.p + 1 if shape.entries else shape.n  # A column's cost, in rows.
             step = 64 * rung.capacity * (rung.capacity if rung.matrix else height) + 3 * height * shape.features
-            return _stage(rung, self.data, self.members, goal, team, np.int32(1 + WORK // step))
+            anew = rung.matrix and rung is rungs[-1] and not plan.uses_gram(shape)
+            work = max(WORK, 4 * height * shape.p**2 * anew)  # A stage that resumes forms the whole Hessian again.
+            return _stage(rung, self.data, self.members, goal, team, np.int32(1 + work // step))
 
         def resume(number: int) -> bool:
             """Run one stage of a team, and say whether it needs another."""

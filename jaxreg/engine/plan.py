@@ -100,6 +100,12 @@ def walk_slots(shape: Shape) -> int:
     return min(shape.n, shape.p, 256) if _may_walk(shape) and cheap else 0
 
 
+def _fills_up(shape: Shape) -> bool:
+    """On tall least squares most columns enter in the end, and the Hessian of them all soon repays its cost."""
+    affordable = shape.p <= max(shape.n / 3, min(shape.n, 2 * SQUARE))
+    return shape.quadratic and not shape.entries and affordable and shape.p <= 300 + 48 * shape.lambdas
+
+
 def uses_gram(shape: Shape) -> bool:
     """Whether a Gram matrix for each member costs less than the passes over the rows that it saves."""
     if shape.sharded and shape.members > 1:  # Picking out a fold's rows would move them between devices.
@@ -107,7 +113,7 @@ def uses_gram(shape: Shape) -> bool:
     passes = 300 + 12 * shape.lambdas * shape.members
     fits_memory = shape.members * shape.p**2 <= max(shape.entries or shape.n * shape.p, 2**18)
     narrow = shape.p <= min(shape.n, passes) or (_may_walk(shape) and shape.p <= min(4 * shape.n, 512))
-    return shape.quadratic and shape.partition and narrow and fits_memory
+    return shape.quadratic and shape.partition and (narrow or _fills_up(shape)) and fits_memory
 
 
 def teams(shape: Shape) -> int:
@@ -138,7 +144,9 @@ def _capacities(shape: Shape) -> list[int]:
     else:
         small = [] if shape.p <= 256 else [64, 128, 256] if shape.n < 256 else [256]
     rungs = small + [512, 768, 1152, 1792, 2304, 3072] + [4096 << k for k in range(20)]
-    return [size for size in rungs if size < 0.8 * shape.p] + [shape.p]
+    # A working set's Hessian is formed in every round, and that of all columns once.
+    share = 0.3 if _fills_up(shape) and not uses_gram(shape) else 0.8
+    return [size for size in rungs if size < share * shape.p] + [shape.p]
 
 
 def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
@@ -147,7 +155,7 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     square = shape.quadratic and columns <= min(2 * shape.n, 2 * SQUARE)
     if _is_packed(shape, columns) and columns > (4096 if shape.solver == "coordinate" else 256):
         tall = square = False
-    matrix = gram or tall or square
+    matrix = gram or tall or square or _fills_up(shape)
     # With several outputs, or without a cheap Hessian, a step for one fit costs nearly as much as one for a window.
     # With groups, a sweep gains little, and the finish must pivot a whole group whenever it turns.
     wholesale = not shape.kinked and (shape.outputs > 1 or shape.grouped or not (shape.canonical or matrix))

@@ -25,6 +25,8 @@ class Rows(NamedTuple):
     y: Array  # (n * K, 1), as are the next two
     offset: Array
     weights: Array
+    square: Array | None = None
+    """That of `matrix`, if it is kept from round to round."""
 
     @classmethod
     def of(cls, data: Data, train: Array | None, columns: Any = None) -> "Rows":
@@ -76,7 +78,8 @@ class Rows(NamedTuple):
     def matrix(self, fits: int) -> Matrix:
         """The Hessian of least squares."""
         weights = self.weights.reshape(self.columns.raw.shape[1], -1)
-        return Matrix(self.columns.gram(weights[:, 0], weights.dtype), jnp.ones(fits, weights.dtype), weights.shape[1])
+        square = self.columns.gram(weights[:, 0], weights.dtype) if self.square is None else self.square
+        return Matrix(square, jnp.ones(fits, weights.dtype), weights.shape[1])
 
 
 class Gram(NamedTuple):

@@ -5,7 +5,7 @@ import pytest
 from reference import Problem, penalties, simulate, slow, uneven
 
 import jaxreg
-from jaxreg.engine import plan
+from jaxreg.engine import driver, plan
 
 
 @pytest.mark.parametrize(
@@ -50,6 +50,18 @@ def test_the_method_of_an_accelerator(accelerator, family, name, p):
     fold = Problem(X[cv.folds != 2], y[cv.folds != 2], **model)
     found = fold.objective(cv.fold_coef[2, -1], cv.fold_intercept[2, -1], cv.lambdas[-1])
     np.testing.assert_allclose(found, fold.optimum(cv.lambdas[-1:]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("platform", ["cpu", slow("gpu")])
+def test_folds_that_each_form_the_whole_hessian_and_resume(platform, monkeypatch):
+    monkeypatch.setattr(plan, "platform", lambda X: platform)
+    monkeypatch.setattr(driver, "WORK", 0)
+    (X, y), penalty = simulate(n=400, p=330), jaxreg.ElasticNet(0.5)
+    cv = jaxreg.cross_validate(X, y, penalty=penalty, folds=3, n_lambdas=48, keep=True, tol=1e-10)
+    alone = jaxreg.fit_path(X[cv.folds != 2], y[cv.folds != 2], penalty=penalty, lambdas=cv.lambdas, tol=1e-10)
+    np.testing.assert_allclose(cv.fold_coef[2], alone.coef, atol=1e-3 * abs(alone.coef).max())
+    problem = Problem(X, y, penalty=penalty)
+    assert problem.violation(cv.path).max() < 1e-2 and cv.converged.all()
 
 
 def test_folds_side_by_side_that_outgrow_a_rung_at_different_times(accelerator, monkeypatch):
