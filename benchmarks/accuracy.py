@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 from contest import HERE, LADDERS, Contestant, Run, install_peers, peers_for, write_problem
+from matplotlib.ticker import LogLocator
 from run import PATIENCE, add_folders
 from workloads import WORKLOADS, Workload
 
@@ -20,11 +21,9 @@ def trail(name: str, work: Workload, folder: Path, prefix: Path, cap: float) -> 
     runs = []
     with Contestant(name, work, folder, prefix) as contestant:
         for tol in dict.fromkeys(["default", *TOLERANCES[name]]):
-            tries = [contestant.once(tol, "path", PATIENCE if name == "jaxreg" else cap)]
-            while contestant.alive and len(tries) < 5 and min(run.seconds for run in tries) * len(tries) < 1:
-                tries.append(contestant.once(tol, "path", cap))
-            if name == "jaxreg":  # Any call may have compiled.
-                tries.append(contestant.once(tol, "path", PATIENCE))
+            tries, least = [], 3 if name == "jaxreg" else 2 if tol == "default" else 1  # The first imports or compiles.
+            while contestant.alive and (len(tries) < least or len(tries) < min(5, 1 / tries[-1].seconds)):
+                tries.append(contestant.once(tol, "path", PATIENCE if name == "jaxreg" else cap))
             runs.append(min(tries, key=lambda run: run.seconds))
             if not contestant.alive or (tol != "default" and runs[-1].seconds >= cap):
                 break
@@ -38,6 +37,7 @@ def draw(ax: plt.Axes, trails: dict[str, list[Run]], accuracy: float) -> None:
         colour = f"C{list(NAMES).index(name)}"
         ax.loglog(*points[:, 1:], ".-", color=colour, label=NAMES[name])
         ax.loglog(*points[:, 0], "o", color=colour, markersize=9, markeredgecolor="black")
+    ax.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
     ax.axhline(accuracy, color="grey", linestyle=":")
     ax.set(xlabel="seconds for a path", ylim=(EXACT / 3, 1))
 
@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["wide lasso", "elastic net", "wide logistic", "corn"])
     add_folders(parser)
-    parser.add_argument("--cap", type=float, default=3, help="seconds after which a peer is not tightened further")
+    parser.add_argument("--cap", type=float, default=2, help="seconds after which a peer is not tightened further")
     parser.add_argument("--figure", type=Path, default=HERE.parent / "docs/accuracy.png")
     options = parser.parse_args()
     install_peers(options.peers)
