@@ -3,9 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-from reference import simulate
-
 import jaxreg
 
 IMPORT = """
@@ -20,6 +17,19 @@ jax.config.update("jax_num_cpu_devices", 3)  # JAX refuses this once a backend h
 heavy = {"matplotlib", "narwhals", "optax", "pandas", "polars", "scipy", "sklearn", "tqdm"} & sys.modules.keys()
 assert not heavy, heavy
 """
+MISSING = """
+import sys
+import numpy as np
+import pytest
+
+sys.modules.update(matplotlib=None, pandas=None, polars=None)
+import jaxreg
+
+path = jaxreg.fit_path(np.eye(4, 2), np.arange(4))
+for library, use in dict(matplotlib=path.plot, pandas=path.to_frame, polars=lambda: path.to_frame("polars")).items():
+    with pytest.raises(ModuleNotFoundError, match=f"pip install {library}"):
+        use()
+"""
 
 
 def test_importing_changes_no_setting_starts_no_backend_and_loads_nothing_heavy():
@@ -32,17 +42,6 @@ def test_modules_that_need_an_extra_load_on_first_use(monkeypatch):
     assert not hasattr(jaxreg, "plots")
 
 
-@pytest.mark.parametrize(
-    ("library", "use"),
-    [
-        ("matplotlib", lambda path: path.plot()),
-        ("pandas", lambda path: path.to_frame()),
-        ("polars", lambda path: path.to_frame("polars")),
-    ],
-)
-def test_a_missing_library_names_its_install_command(monkeypatch, library, use):
-    path = jaxreg.fit_path(*simulate())
-    monkeypatch.delitem(sys.modules, "jaxreg.plot", raising=False)
-    monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(ModuleNotFoundError, match=f"pip install {library}"):
-        use(path)
+def test_a_missing_library_names_its_install_command():
+    """In a process of its own, since narwhals remembers the libraries that it has found."""
+    assert subprocess.run([sys.executable, "-c", MISSING]).returncode == 0
