@@ -135,15 +135,15 @@ def simulated(
     return Workload(X, y, ratio, **model)
 
 
-def batch(n: int, p: int, shared: bool, data: Path | None, seed: int, **model) -> Workload:
-    """1000 Gaussian problems with 10 true coefficients each."""
-    members = [simulated(n, p, 10, 1, data, 1000 * seed + i) for i in range(1 if shared else 1000)]
+def batch(n: int, p: int, shared: bool, data: Path | None, seed: int, members: int = 1000, **model) -> Workload:
+    """Gaussian problems with 10 true coefficients each."""
+    works = [simulated(n, p, 10, 1, data, 1000 * seed + i) for i in range(1 if shared else members)]
     if not shared:
-        return Workload(np.stack([m.X for m in members]), np.stack([m.y for m in members]), 5e-2, **model)
+        return Workload(np.stack([w.X for w in works]), np.stack([w.y for w in works]), 5e-2, **model)
     rng = np.random.default_rng(seed)
-    coef = rng.permuted(rng.normal(size=(1000, p)) * (np.arange(p) < 10), axis=1)
-    X = members[0].X
-    return Workload(X, 3**0.5 * standardized(coef @ X.T) + rng.normal(size=(1000, n)), 5e-2, **model)
+    coef = rng.permuted(rng.normal(size=(members, p)) * (np.arange(p) < 10), axis=1)
+    X = works[0].X
+    return Workload(X, 3**0.5 * standardized(coef @ X.T) + rng.normal(size=(members, n)), 5e-2, **model)
 
 
 def scattered(n: int, p: int, entries: int, true: int, ratio: float, data: Path | None, seed: int, **model) -> Workload:

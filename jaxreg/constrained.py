@@ -139,16 +139,16 @@ def _search(task: Task, radius: Array) -> tuple[Array, Solved]:
 
     def step(ends: Bracket) -> Bracket:
         lam = xp.where(ends.steps == 0, top, ball.next(ends)).astype(dtype)
-        start = _either(ends.last.gap < np.inf, ends.last, ends.inside)
+        aim = ball.aim / 100 if dtype == np.float64 else ball.aim
 
-        def solve(lam: Array) -> Solved:
-            own = copy(task)
-            own.checks = copy(task.checks)  # What is checked inside the loop must not leave it.
-            session = Session(own, 1, warm=(start.coef[None], start.intercept[None]))
-            return session.solve(lam[None], ball.aim / 100 if dtype == np.float64 else ball.aim)
+        def afresh(lam: Array) -> Solved:
+            """Neither a session's state nor what is checked inside a compiled loop may leave it."""
+            own, start = copy(task), _either(ends.last.gap < np.inf, ends.last, ends.inside)
+            own.checks = copy(task.checks)
+            return Session(own, 1, warm=(start.coef[None], start.intercept[None])).solve(lam[None], aim)
 
-        solved = watching(solve, lam)[0] if traced else solve(lam)
-        coef, intercept, gap, n_iter, explained, _ = jax.tree.map(lambda a: a[0, 0], solved)
+        solved = watching(afresh, lam)[0] if traced else first.solve(lam[None], aim)
+        coef, intercept, gap, n_iter, explained, *_ = jax.tree.map(lambda a: a[0, 0], solved)
         norm = xp.asarray(_norm(first, solved, members.scale, squared))
         point = Point(lam, norm, 1 - explained, divide(lam, members.null[0]), gap, coef, intercept)
         return ball.narrowed(ends, point, n_iter)

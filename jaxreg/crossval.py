@@ -169,14 +169,17 @@ def cross_validate(
         score = Metric(metric, task, splits)
         warm = None if warm_start is None else _warm(warm_start, len(splits.sizes), task.p)
         mesh = None if devices is None else mesh_of(devices)
+        whole = bool(keep) or gammas is not None
         session: Any = (
-            Session(task, grid.count, splits, bool(keep) or gammas is not None, warm, mesh)
+            Session(task, grid.count, splits, whole, warm, mesh, squares=metric in ("deviance", "mse") and not whole)
             if screen is None
             else Screened(task, grid.count, splits, screen)
         )
         relaxation = None if gammas is None else Relaxation(task, splits, gammas, score)
 
         def scored(solved: Solved) -> Scores:
+            if solved.errors is not None:
+                return score.summary(solved.errors)
             return score(solved.held_out, session.shift) if relaxation is None else relaxation.update(solved)
 
         lambdas = grid.descending(session)

@@ -198,5 +198,9 @@ class Metric:
                 scores = self._own_scores(self._settled(eta) + shift)
             else:
                 scores = self._named_scores(self.y - shift, eta)
+        return self.summary(scores)
+
+    def summary(self, scores: Array) -> Scores:
+        with np.errstate(over="ignore", invalid="ignore"):
             mean, se = (_summary if namespace(scores) is np else _compiled_summary)(scores, self.share)
         return Scores._make(a.astype(self.task.placement.dtype) for a in (scores, mean, se, self._error(mean)))

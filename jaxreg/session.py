@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
+from jaxreg import predictions
 from jaxreg._arrays import Array, is_traced, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg._progress import progress_bar
@@ -19,11 +20,9 @@ from jaxreg._watch import watched
 from jaxreg.engine import implicit, plan
 from jaxreg.engine.driver import Paths
 from jaxreg.engine.implicit import frozen
-from jaxreg.engine.linalg import left_transposed
 from jaxreg.engine.prepare import Settings
-from jaxreg.engine.tiles import Tiles
 from jaxreg.engine.window import Goal
-from jaxreg.inputs import design, sparse
+from jaxreg.inputs import sparse
 from jaxreg.inputs.encoding import Encoding, extended
 from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
@@ -39,6 +38,8 @@ class Solved(NamedTuple):
     deviance_ratio: Array
     held_out: Array | None
     """(folds, lambdas, rows, *tail), the linear predictor less `Encoding.shift`. A joint loss has all rows."""
+    errors: Array | None = None
+    """(folds, lambdas), the mean squared errors, if they stand in for those."""
 
 
 @contextmanager
@@ -51,23 +52,13 @@ def precision(task: Task) -> Iterator[None]:
         yield
 
 
-@jax.jit
-def _predictions(columns: Array, test: Array, coef: Array) -> Array:
-    """(members, lambdas, rows * K), from the engine's coefficients."""
-
-    def predict(pair: tuple[Array, Array]) -> Array:
-        rows, b = pair[0], pair[1].T.reshape(len(columns), -1)
-        eta = columns.times(b)[rows] if isinstance(columns, Tiles) else left_transposed(columns[:, rows], b)
-        return eta.reshape(-1, coef.shape[1]).T
-
-    return jax.lax.map(predict, (test, coef))
-
-
-def _largest_arrays(task: Task, shape: plan.Shape, splits: Splits | None, keep: bool) -> dict[str, float]:
+def _largest_arrays(
+    task: Task, shape: plan.Shape, splits: Splits | None, keep: bool, squares: bool
+) -> dict[str, float]:
     """In bytes."""
     size, gram = task.placement.dtype.itemsize, plan.uses_gram(shape)
     copy = shape.members * shape.p**2 if gram else task.X.nnz if shape.entries else shape.n * shape.p
-    held_out = 0 if splits is None else splits.sizes.sum() * shape.outputs
+    held_out = 0 if splits is None or squares else splits.sizes.sum() * shape.outputs
     return {
         f"a copy of X ({task.n:,} x {task.p:,})": 0 if shape.sharded else size * copy,
         "the coefficients": size * shape.lambdas * shape.features * (shape.members if keep or gram else 1),
@@ -80,7 +71,7 @@ class Session:
     """The engine's state for one task, with room for `count` lambdas at a time.
 
     `warm` holds coefficients and intercepts to start from, (members, p, *tail) and (members, *tail).
-    The devices of `mesh` share out the members.
+    The devices of `mesh` share out the members. With `squares`, only the folds' mean squared errors are wanted.
     """
 
     def __init__(
@@ -91,6 +82,7 @@ class Session:
         keep: bool = False,
         warm: tuple[Array, Array] | None = None,
         mesh: Mesh | None = None,
+        squares: bool = False,
     ) -> None:
         self.task, self.splits, self.keep, self.began = task, splits, keep, time.monotonic()
         self.encoding = encoding = Encoding(task)
@@ -113,14 +105,18 @@ class Session:
             1 << task.X.nnz.bit_length() if sparse.is_sparse(task.X) else 0,
         )
         self.shift = None if splits is None else encoding.shift(splits)
-        require_memory(_largest_arrays(task, shape, splits, keep), task.placement.device)
-        self.folds = folds = None if splits is None else encoding.folds(splits)
         gram, transformed = plan.uses_gram(shape), task.placement.traced
-        self.data = encoding.data if gram and not transformed and namespace(task.X) is np else encoding.with_columns()
+        rowless = gram and not transformed and namespace(task.X) is np
+        # A fold's cross products then take less work to score than its rows.
+        squares = squares and rowless and shape.n > 2 * shape.p * shape.members
+        require_memory(_largest_arrays(task, shape, splits, keep, squares), task.placement.device)
+        self.folds = folds = None if splits is None else encoding.folds(splits)
+        self.data = encoding.data if rowless else encoding.with_columns()
         data, blocks = (
             frozen(self.data._replace(X=None) if gram else self.data),
             encoding.products(folds) if gram else None,
         )
+        self.blocks = blocks if squares else None
         start = None if warm is None else encoding.coefficients(*frozen(warm))
         traced = is_traced(data, blocks, folds, start, frozen(task.arguments))
         teams = mesh.size if mesh else 1 if traced else plan.teams(shape)
@@ -166,17 +162,11 @@ class Session:
 
     def _held_out(self, test: Array, coef: Array) -> Array:
         """Each member's predictions for its rows of `test`, where the engine saw no rows."""
-        task, origin, columns = self.task, self.encoding.origin, frozen(self.data.X)
-        if columns is not None and namespace(task.X, coef, test) is not np:
-            found = _predictions(columns, test, coef)
-            return found if task.placement.traced else self.paths.to_score(found)
-
-        coef = coef.reshape(*coef.shape[:2], -1, *task.tail)
-        found = np.zeros((*coef.shape[:2], test.shape[1], *task.tail), coef.dtype)
-        for rows, own, eta in zip(test[1:], coef[1:], found[1:], strict=True):  # The first member holds none out.
-            X = design.shifted(task.X[rows.clip(max=task.n - 1)], origin).astype(own.dtype, copy=False)
-            np.add(design.times(X, own[:, : task.p], task.tail), own[:, None, -1], out=eta)
-        return found.reshape(*coef.shape[:2], -1)
+        columns = frozen(self.data.X)
+        if columns is None or namespace(self.task.X, coef, test) is np:
+            return predictions.on_host(self.encoding, test, coef)
+        found = predictions.on_device(columns, test, coef)
+        return found if self.task.placement.traced else self.paths.to_score(found)
 
     def solve(self, lambdas: Array, aim: float = 1) -> Solved:
         """Solve descending lambdas, going on from any solved before. `aim` is a gap to try for beyond `tol`."""
@@ -187,14 +177,18 @@ class Session:
             coef, report = (namespace(a).where(np.arange(a.shape[1])[:, None] < count, a, 0) for a in (coef, report))
         gap, steps, explained = (report[..., k] for k in range(3))
         test = None if self.folds is None else self.folds.test
-        if test is not None and held_out is None:
+        errors = (
+            None if self.blocks is None else predictions.squared_errors(encoding, test, coef[:, :count], self.blocks)
+        )
+        if test is not None and held_out is None and errors is None:
             held_out = self._held_out(test, coef)
         arguments = test, extended(lambdas, self.shape.lambdas, encoding.dtype), coef
         values = self._differentiable(implicit.fits, (coef, explained, held_out), *arguments)
-        coef, explained, held_out, gap, steps = jax.tree.map(lambda a: a[:, :count], (*values, gap, steps))
+        values = jax.tree.map(lambda a: a[:, :count], (*values, gap, steps, errors))
+        coef, explained, held_out, gap, steps, errors = values
 
         coef, intercept = encoding.decoded(coef)
-        if self.splits is not None:
+        if self.splits is not None and errors is None:
             rows = encoding.predicted(self.splits).shape[1]
             held_out = held_out[1:].reshape(len(held_out) - 1, count, -1, *task.tail)[:, :, :rows]
         if task.family.joint and self.keep and self.splits:  # What centring left there is no part of the model.
@@ -203,7 +197,7 @@ class Session:
         if task.family.relative:  # Of the unpenalized coefficients that give the same fit, take those that sum to 0.
             free = (task.terms.free | (lambdas == 0)[:, None, None]) & task.terms.unbounded
             coef = coef - free * coef.mean(-1, keepdims=True)
-        solved = Solved(coef, intercept, gap, steps, explained, held_out)
+        solved = Solved(coef, intercept, gap, steps, explained, held_out, errors)
         if task.checks.valid is not True:
             solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan), solved)
         if is_traced(solved.gap):

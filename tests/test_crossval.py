@@ -169,3 +169,17 @@ def test_an_accelerator_scores_a_y_far_from_zero_in_float32(accelerator):
     near, far = (jaxreg.cross_validate(X.astype(np.float32), y + level, n_lambdas=16) for level in (0, 1e8))
     assert isinstance(far.mean, np.ndarray)
     assert_allclose(far.mean, near.mean, rtol=1e-3)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-7])
+@pytest.mark.parametrize("responses", [1, 2])
+def test_tall_folds_are_scored_as_their_rows_would_be(noise, responses):
+    """Cross products give the scores, except where a perfect fit would cancel them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 5)) + 100
+    y = (X @ rng.normal(size=(5, responses)) + noise * rng.normal(size=(400, responses))).squeeze()
+    folds, weights, offset = np.arange(400) % 3, rng.integers(0, 3, 400), noise * rng.normal(size=y.shape)
+    options = dict(folds=folds, weights=weights, offset=offset, lambdas=np.geomspace(1, 1e-8, 16))
+    cv, kept = (jaxreg.cross_validate(X, y, keep=keep, **options) for keep in (False, True))
+    errors = ((kept.predictions - y) ** 2).reshape(16, 400, -1).sum(2)
+    assert_allclose(cv.scores, [np.average(errors, 1, weights * (folds == k)) for k in range(3)], rtol=1e-5)

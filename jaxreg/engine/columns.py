@@ -9,7 +9,7 @@ from jax.typing import DTypeLike
 
 from jaxreg._arrays import Array, dot
 from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, running_total, total, transposed
-from jaxreg.engine.plan import is_sharded, unpacks
+from jaxreg.engine.plan import is_sharded
 from jaxreg.engine.tiles import Tiles
 
 type Map = Callable[[Array], Array]
@@ -34,7 +34,8 @@ class Columns(NamedTuple):
         """As they are held."""
         return Columns.of(X, jnp.zeros((len(X), 1), dtype), jnp.ones((len(X), 1), dtype))
 
-    def take(self, index: Array) -> "Columns":
+    def take(self, index: Array, unpacked: bool) -> "Columns":
+        """Some columns. Sparse ones stay so, unless they are to be `unpacked`."""
         return Columns(*(a.at[index].get(mode="promise_in_bounds") for a in self))
 
     def dense(self, index: Array | None = None) -> Array:
@@ -83,10 +84,9 @@ class Columns(NamedTuple):
 class SparseColumns(Columns):
     """`raw` is `Tiles`. No mean is large beside its column's spread, so centring after a product loses nothing."""
 
-    def take(self, index: Array) -> "Columns":
+    def take(self, index: Array, unpacked: bool) -> "Columns":
         raw = self.raw.take(index)
-        dense = unpacks(len(index), raw.n, len(self.raw), raw.values.size)
-        return Columns.of(raw.unpacked() if dense else raw, self.mean[index], self.scale[index])
+        return Columns.of(raw.unpacked() if unpacked else raw, self.mean[index], self.scale[index])
 
     def _raw_times(self, b: Array) -> Array:
         return self.raw.times(b)

@@ -170,8 +170,7 @@ class Paths:
                 team = _widen(team, rung.capacity)
             height = 16 * shape.entries // shape.p + 1 if shape.entries else shape.n  # A column's cost, in rows.
             step = 64 * rung.capacity * (rung.capacity if rung.matrix else height) + 3 * height * shape.features
-            anew = rung.matrix and rung is rungs[-1] and not plan.uses_gram(shape)
-            work = max(WORK, 4 * height * shape.p**2 * anew)  # A stage that resumes forms the whole Hessian again.
+            work = max(WORK, 4 * height * shape.p**2 * rung.kept)  # A stage that resumes forms the Hessian again.
             return _stage(rung, self.data, self.members, goal, team, np.int32(1 + work // step))
 
         def resume(number: int) -> bool:

@@ -20,7 +20,7 @@ from jaxreg._arrays import divide
 from jaxreg.engine import working_set
 from jaxreg.engine.hessians import Hessian, Product
 from jaxreg.engine.linalg import inner
-from jaxreg.engine.plan import WINDOW
+from jaxreg.engine.plan import WINDOW, Shape, unpacks
 from jaxreg.engine.prepare import Settings
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers.inverse import factored
@@ -106,10 +106,13 @@ def _stationarity(settings: Settings, data: Data, member: Member, lam: Array, b:
     return gradient + stretch * data.terms.at(lam, now.unit).slope(stretch * b)
 
 
-def _solve_on(capacity: int, data: Data, member: Member, lam: Array, b: Array, support: Array, right: Array) -> Array:
+def _solve_on(
+    shape: Shape, capacity: int, data: Data, member: Member, lam: Array, b: Array, support: Array, right: Array
+) -> Array:
     """The Hessian's equations for some fits whose supports have at most `capacity` features between them."""
     index = working_set.choose(data.terms, support.any(1).astype(jnp.float32), capacity)
-    view, terms = restrict(data, member, index), data.terms.take(index).at(lam, member.unit)
+    view = restrict(data, member, index, unpacks(shape, capacity // shape.outputs))
+    terms = data.terms.take(index).at(lam, member.unit)
     b, support, own = b[index], support[index], right[index]
     hessian: Hessian
     if isinstance(view, Rows):
@@ -138,7 +141,7 @@ def _solve_on(capacity: int, data: Data, member: Member, lam: Array, b: Array, s
     return jnp.zeros_like(right).at[index].set(found * size)
 
 
-def _solve(data: Data, member: Member, lam: Array, b: Array, support: Array, right: Array) -> Array:
+def _solve(shape: Shape, data: Data, member: Member, lam: Array, b: Array, support: Array, right: Array) -> Array:
     """A window of lambdas at a time, each on the least capacity that holds it."""
     p, width, outputs = len(b), min(WINDOW, len(lam)), data.terms.outputs
     sizes = (64 << k for k in range(20))
@@ -146,7 +149,7 @@ def _solve(data: Data, member: Member, lam: Array, b: Array, support: Array, rig
 
     def window(part: tuple[Array, ...]) -> Array:
         rung = (data.terms.by_column("max", part[2].any(1)).sum() > jnp.array(capacities)).sum()
-        return lax.switch(rung, [partial(_solve_on, size, data, member) for size in capacities], *part)
+        return lax.switch(rung, [partial(_solve_on, shape, size, data, member) for size in capacities], *part)
 
     parts = lam.reshape(-1, width), *(a.reshape(p, -1, width).swapaxes(0, 1) for a in (b, support, right))
     return lax.map(window, parts).swapaxes(0, 1).reshape(b.shape)
@@ -171,7 +174,8 @@ def _implicit_rule(settings: Settings, primals: Any, tangents: Any) -> tuple[Arr
         return jax.jvp(partial(stationarity, data, lam), (b,), (d * support,))[1]
 
     def solve(_: Any, right: Array) -> Array:
-        run = jax.custom_batching.sequential_vmap(_solve) if settings.shape.on_cpu else _solve
+        run: Callable[..., Array] = partial(_solve, settings.shape)
+        run = jax.custom_batching.sequential_vmap(run) if settings.shape.on_cpu else run
         return run(*frozen((data, member, lam, b)), support, right)
 
     given = tangents[3]

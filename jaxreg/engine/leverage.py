@@ -6,10 +6,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_factor, cho_solve
+from jax.scipy.linalg import solve_triangular
 
 from jaxreg._arrays import divide, dot
 from jaxreg.engine import working_set
+from jaxreg.engine.columns import Columns
 from jaxreg.engine.problem import Data
 from jaxreg.engine.scaling import Scaling
 from jaxreg.engine.views import Rows
@@ -35,39 +36,56 @@ def influence(method: Method, data: Data, lambdas: Array, coef: Array, eta: Arra
     X, (p, n), eps = data.X, data.X.shape, jnp.finfo(eta.dtype).eps
     weights = data.weights_of(None)
     unit = method.scaling.unit(data, weights)
-    if method.kernel:
-        columns = method.scaling.columns(X, weights, jnp.arange(p) == p - 1).dense(jnp.arange(p)) * (weights > 0)
-        kernel = dot(columns.T, columns * divide(unit, data.terms.ridge))
-        root = jnp.linalg.cholesky(kernel + eps * kernel.trace() * jnp.eye(n, dtype=eta.dtype)).T
+    ones = jnp.arange(p) == p - 1
 
+    def standardized(index: Array) -> tuple[Array, Array]:
+        columns = method.scaling.columns(X[index], weights, ones[index])
+        return columns.dense() * (weights > 0), columns.scale
+
+    # Where a support may hold much of X, the lambdas share its columns and, for least squares, their Hessian.
+    whole = standardized(jnp.arange(p)) if method.kernel or p <= 2 * method.capacity else None
+    square = None
+    if whole and method.kernel:
+        kernel = dot(whole[0].T, whole[0] * divide(unit, data.terms.ridge))
+        root = jnp.linalg.cholesky(kernel + eps * kernel.trace() * jnp.eye(n, dtype=eta.dtype)).T
+    elif whole and data.family.quadratic:
+        square = dot(whole[0] * weights, whole[0].T)
+
+    @jax.checkpoint  # Otherwise a gradient would store the columns once for each lambda.
     def at(part: tuple[Array, Array, Array]) -> Array:
         lam, coef, eta = part[0], part[1][:, None], part[2]
         inside = data.terms.free if method.kernel else data.terms.support(coef)
-        index = working_set.choose(
-            data.terms, (inside * (1 + (jnp.arange(p) == p - 1))[:, None])[:, 0].astype(jnp.float32), method.capacity
-        )
-        columns, terms = method.scaling.columns(X[index], weights, index == p - 1), data.terms.take(index).at(lam, unit)
-        Z, b = columns.dense() * inside[index] * (weights > 0), divide(coef[index], columns.scale)
+        index = working_set.choose(data.terms, (inside[:, 0] * (1 + ones)).astype(jnp.float32), method.capacity)
+        Z, scale = (a[index] for a in whole) if whole else standardized(index)
+        inside, terms, b = inside[index], data.terms.take(index).at(lam, unit), divide(coef[index], scale)
         slope, curvature = (a[:, 0] for a in Rows.of(data, None).derivatives(eta[:, None]))
-        penalty = jax.jacfwd(terms.slope)(b)[:, 0, :, 0] * inside[index] * inside[index].T
-        diagonal = dot(Z * Z, weights * curvature)[:, None]
+        Z = jnp.concatenate([Z * inside, root]) if method.kernel else Z * inside
+        loss = dot(Z * (weights * curvature), Z.T) if square is None else square[index][:, index] * inside * inside.T
+        diagonal = jnp.diagonal(loss)[: len(b), None]
         lag = jnp.clip(divide(softness * terms.l1, terms.norm(b) * diagonal), 1, 1 / eps**0.5) - 1
-        penalty += jnp.diag((lag * diagonal)[:, 0])
+        penalty = jax.jacfwd(terms.slope)(b)[:, 0, :, 0] * inside * inside.T + jnp.diag((lag * diagonal)[:, 0])
         if method.kernel:
-            Z, penalty = jnp.concatenate([Z, root]), jnp.diag(jnp.append(jnp.zeros(len(b), b.dtype), jnp.full(n, lam)))
+            penalty = jnp.diag(jnp.append(jnp.zeros(len(b), b.dtype), jnp.full(n, lam)))
 
         # Without a row the others weigh more, which is the same as a penalty that is lighter by its weight.
         typical = 0 if method.refinements is None else (weights**2).sum()
-        loss = dot(Z * (weights * curvature), Z.T)
         damping = jnp.where(jnp.diagonal(loss) > 0, eps**0.75 * jnp.diagonal(loss), 1)
-        factor = cho_factor(loss + (1 - typical) * penalty + jnp.diag(damping), lower=True)
-        solved = cho_solve(factor, Z)
+        factor = jnp.linalg.cholesky(loss + (1 - typical) * penalty + jnp.diag(damping))
+        # In these coordinates the Hessian is the identity. A product is much faster than a triangular solve.
+        whitening = solve_triangular(factor, jnp.eye(len(Z), dtype=Z.dtype), lower=True)
         if method.refinements is None:
-            return (weights * curvature * Z * solved).sum()
-        solved = lax.fori_loop(
-            0, method.refinements, lambda _, V: cho_solve(factor, Z + dot(penalty, V) * (weights - typical)), solved
-        )
+            return (dot(whitening, loss) * whitening).sum()
+        solved = Z = dot(whitening, Z)
+        if method.refinements:
+            penalty = dot(dot(whitening, penalty), whitening.T)
+            solved = lax.fori_loop(0, method.refinements, lambda _, V: Z + dot(penalty, V) * (weights - typical), Z)
         own, pull = (Z * solved).sum(0), dot(dot(Z, weights * slope), solved)
         return weights * (slope * own - pull) / jnp.maximum(1 - weights * curvature * own, eps)
 
     return lax.map(at, (lambdas, coef, eta))
+
+
+@jax.jit
+def predictors(data: Data, coef: Array) -> Array:
+    """(lambdas, n), for coefficients as the engine holds them."""
+    return Columns.plain(data.X, coef.dtype).times(coef.T).T + data.offset

@@ -27,6 +27,10 @@ class Plan(NamedTuple):
     """Coordinate descent, or else proximal gradient."""
     matrix: bool
     """The Hessian is formed, and not applied through the rows."""
+    kept: bool
+    """It is that of least squares on all features, formed from the rows once in each stage."""
+    unpacked: bool
+    """See `unpacks`."""
     inverse: bool
     """The second-order finish keeps an inverse Hessian."""
     patience: int
@@ -96,7 +100,7 @@ def _may_walk(shape: Shape) -> bool:
 
 def walk_slots(shape: Shape) -> int:
     """The largest support of `engine.walk`, or 0 where a pass over X for each feature that enters is too dear."""
-    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**19 and shape.p <= 2048 and shape.members * shape.p <= 2**16)
+    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**19 and shape.p <= 2048)
     return min(shape.n, shape.p, 256) if _may_walk(shape) and cheap else 0
 
 
@@ -121,13 +125,14 @@ def teams(shape: Shape) -> int:
     return min(shape.members, cores(), 8) if shape.on_cpu else 1
 
 
-def unpacks(columns: int, n: int, p: int, entries: int) -> bool:
+def unpacks(shape: Shape, columns: int) -> bool:
     """Whether a sparse X's working set is faster dense, at 1/16 of an entry a cell, and about X's size at most."""
-    return n * p <= 16 * entries and columns < p and columns * n <= 2 * entries
+    entries = 0.75 * shape.entries  # Halfway through the counts that were rounded up to it.
+    return shape.n * shape.p <= 16 * entries and columns < shape.p and columns * shape.n <= 2 * entries
 
 
 def _is_packed(shape: Shape, columns: int) -> bool:
-    return shape.entries > 0 and not unpacks(columns, shape.n, shape.p, shape.entries // 2)
+    return shape.entries > 0 and not unpacks(shape, columns)
 
 
 def _capacities(shape: Shape) -> list[int]:
@@ -178,7 +183,8 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
     if gram and alone and (coordinate or (not shape.on_cpu and shape.members > 1 and capacity <= 128)):
         window = min(112, shape.lambdas)
     batch = 1 if shape.on_cpu else min(shape.members, 16)
-    return Plan(capacity, window, coordinate, matrix, inverse, patience, batch, alone)
+    kept = matrix and shape.quadratic and columns == shape.p and not gram
+    return Plan(capacity, window, coordinate, matrix, kept, unpacks(shape, columns), inverse, patience, batch, alone)
 
 
 def ladder(shape: Shape) -> list[Plan]:

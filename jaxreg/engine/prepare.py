@@ -35,11 +35,7 @@ class Settings(NamedTuple):
     def predicts_later(self) -> bool:
         """All coefficients are kept: the engine cannot predict the held-out rows, or those would take more room."""
         shape = self.shape
-        return (
-            plan.uses_gram(shape)
-            or plan.walk_slots(shape) > 0
-            or (shape.on_cpu and not shape.entries and shape.p * shape.members < shape.n / 2)
-        )
+        return plan.uses_gram(shape) or (shape.on_cpu and not shape.entries and shape.p * shape.members < shape.n / 2)
 
     @property
     def compact(self) -> bool:

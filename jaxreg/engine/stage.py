@@ -12,7 +12,7 @@ from jaxreg.engine import working_set
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers import Memory
-from jaxreg.engine.views import Rows, restrict
+from jaxreg.engine.views import restrict
 from jaxreg.engine.window import Block, Goal, Window, advance
 
 
@@ -76,7 +76,7 @@ def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, b
         if plan.capacity == members.mean.shape[1]:
             index = working_set.choose(data.terms, windows.priority[0], plan.capacity)
             whole = each(lambda member: restrict(data, member, index))(own)
-            if isinstance(whole, Rows) and plan.matrix and data.family.quadratic:
+            if plan.kept:
                 form = partial(each(lambda view: view.matrix(1).matrix), whole)
                 skip = partial(jnp.zeros, (plan.batch, *[len(data.X)] * 2), dtype)
                 whole = whole._replace(square=lax.cond(can_go(numbers, windows) & (spent < budget), form, skip))

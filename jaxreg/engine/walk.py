@@ -37,6 +37,7 @@ class _Support(NamedTuple):
     used: Array  # no slot from here on has been filled
     reach: Array  # (p,), one over the penalty of each feature that may enter
     gradient: Array  # (p,)
+    held_out: Array | None  # (slots, m), each feature's values in those rows
 
 
 def _combine(rows: Array, shares: Array, used: Array, start: Array) -> Array:
@@ -95,9 +96,10 @@ def _walk(
         schur = jnp.maximum(row[j] - (shared * solved).sum(), info.eps**0.75 * row[j])
         inverse = _pivot(s.inverse, (solved - here) / schur, solved - here, used)
         index, pull = jnp.where(here, j, s.features), jnp.where(here, -jnp.sign(s.gradient[j]) * l1[j], s.pull)
-        return _Support(
-            index, s.b, pull, inverse, s.rows.at[slot].set(row), used, s.reach.at[j].set(0), s.gradient
-        ), jnp.int32(-1)
+        if s.held_out is not None and isinstance(view, Rows):
+            s = s._replace(held_out=s.held_out.at[slot].set(view.columns.dense(j)[member.test]))
+        s = s._replace(rows=s.rows.at[slot].set(row), reach=s.reach.at[j].set(0))
+        return s._replace(features=index, pull=pull, inverse=inverse, used=used), jnp.int32(-1)
 
     def step(
         lam: Array, carry: tuple[_Support, Array, Array, Array, Array]
@@ -117,7 +119,8 @@ def _walk(
             _combine(s.rows, b, s.used, null_gradient),
             jnp.where(jnp.arange(p) == leaving, reach, s.reach),
         )
-        s = _Support(jnp.where(stays, s.features, p), b, s.pull * stays, inverse, s.rows, s.used, open_reach, gradient)
+        s = s._replace(features=jnp.where(stays, s.features, p), b=b, pull=s.pull * stays)
+        s = s._replace(inverse=inverse, reach=open_reach, gradient=gradient)
         worst = place_of_largest(pull_of(gradient) * open_reach)
         strength = jnp.where(open_reach[worst] < free, pull_of(gradient)[worst] * open_reach[worst] / lam, jnp.inf)
         enters = ~blocked & (strength > barely) & (s.features.max() == p)
@@ -146,7 +149,8 @@ def _walk(
         gap = certificate.relative(gap + (1 - shrink) ** 2 * loss, loss + penalty, member.floor)
         report = jnp.concatenate([gap, steps[None].astype(dtype), member.explained(loss)])
         coef = jnp.zeros(p, dtype).at[s.features].set(s.b * scale, mode="drop").at[-1].set(intercept[0])
-        fits = Fits(fits.coef.at[place, k].set(coef), fits.report.at[place, k].set(report), None)
+        held_out = None if s.held_out is None else _combine(s.held_out, s.b, s.used, origin[member.test, 0])
+        fits = jax.tree.map(lambda a, new: a.at[place, k].set(new, mode="drop"), fits, Fits(coef, report, held_out))
         done = gap[0] <= goal.tol * jnp.where(repeats < REPEATS, SHARPER, 1)
         return k + done, s, steps * ~done, jnp.where(done, 0, repeats + 1), fits
 
@@ -156,14 +160,15 @@ def _walk(
 
     none = jnp.int32(0)
     square, rows = jnp.zeros((slots, slots), dtype), jnp.zeros((slots, p), dtype)
-    empty = _Support(jnp.full(slots, p, jnp.int32), zeros, zeros, square, rows, none, reach, null_gradient)
+    held_out = None if member.test is None else jnp.zeros((slots, len(member.test)), dtype)
+    empty = _Support(jnp.full(slots, p, jnp.int32), zeros, zeros, square, rows, none, reach, null_gradient, held_out)
     k, s, _, _, fits = lax.while_loop(goes_on, visit, (none, empty, none, none, fits))
     b = jnp.zeros(p, dtype).at[s.features].set(jnp.nan_to_num(s.b), mode="drop")
     return k, b, jnp.nan_to_num(pull_of(s.gradient) * divide(1, l1)), fits
 
 
 def run_walk(slots: int, data: Data, members: Member, goal: Goal, team: Team) -> Team:
-    """Walk each member of a team that keeps all coefficients, and leave its window ready for the ladder."""
+    """Walk each member of a team, and leave its window ready for the ladder."""
 
     def one(fits: Fits, part: tuple[Array, Array]) -> tuple[Fits, Any]:
         place, number = part

@@ -159,8 +159,11 @@ class Task:
     def converged(self, gap: Array) -> Array:
         return gap <= self.tol.astype(gap.dtype)
 
-    def check_rows(self, weights: Array, splits: Splits | None) -> None:
-        """Each row of `weights` must leave something to fit: at an end of y's range the intercept is infinite."""
+    def row_rules(self, weights: Array) -> list[tuple[Array, str]]:
+        """Which rows of `weights` leave something to fit, and what is wrong with the others.
+
+        At an end of y's range the intercept is infinite.
+        """
         counted = weights > 0
         rules = [(counted.any(1), "weights are all zero")]
         labels = self.classes.fixed if self.classes else ()
@@ -177,7 +180,10 @@ class Task:
                     f"y has only one class: {labels[1 - end]!r} is missing" if labels else f"y is always {bound:g}"
                 )
                 rules.append(((counted & (self.y != bound)).any(1), message))
-        for holds, message in rules:
+        return rules
+
+    def check_rows(self, weights: Array, splits: Splits | None) -> None:
+        for holds, message in self.row_rules(weights):
             if splits is not None and namespace(holds) is np:
                 message += f" in the training rows of fold {splits.names[holds.argmin()]!r}"
             self.checks.require(holds.all(), message)

@@ -7,9 +7,8 @@ import numpy as np
 
 from jaxreg._arrays import Array, is_traced
 from jaxreg._resources import require_memory
-from jaxreg.engine.columns import Columns
 from jaxreg.engine.implicit import frozen
-from jaxreg.engine.leverage import Method, influence
+from jaxreg.engine.leverage import Method, influence, predictors
 from jaxreg.inputs.encoding import Encoding
 from jaxreg.inputs.task import Task
 from jaxreg.results import Path
@@ -31,7 +30,7 @@ class Influence:
         require_plain(task)
         self.task, self.lambdas, encoding = task, path.lambdas, Encoding(task)
         self.data, self.coef = encoding.with_columns(), encoding.coefficients(path.coef, path.intercept)
-        self._eta = Columns.plain(self.data.X, encoding.dtype).times(self.coef.T).T + self.data.offset
+        self._eta = predictors(self.data, self.coef)
         self.eta = self._on_host(self._eta)[:, : task.n] + encoding.y_origin + task.offset * task.family.location
 
         size, kernel, (terms, coef) = encoding.p, False, frozen((task.terms, path.coef))
@@ -65,7 +64,9 @@ class Influence:
     def left_out(self, softness: float = 0) -> Array:
         """(lambdas, n), each row's linear predictor from the fit without it."""
         weights, terms = frozen(self.task.weights), 8
-        if not is_traced(weights):
+        if self.task.terms.lasso and not softness:  # The series is in the penalty's curvature.
+            terms = 0
+        elif not is_traced(weights):
             share = np.asarray(weights[weights > 0] / weights.sum())
             rate = abs(share - share @ share).max() / max(1 - share @ share, 1e-3)
             terms = 0 if rate < 1e-12 else math.ceil(-12 / math.log10(min(rate, 0.9)))

@@ -1,18 +1,27 @@
-"""Refits on resampled rows. A resample is a vector of weights, so all share one X."""
+"""Refits on resampled rows. A resample is a vector of weights, so the engine fits it as it does a fold."""
 
+import math
 from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxreg._arrays import Array, pytree
+from jaxreg._arrays import Array, divide, masked, pytree
 from jaxreg._checks import Checks, whole
+from jaxreg._devices import mesh_of
+from jaxreg._progress import progress_bar
 from jaxreg._warnings import warn_unconverged
-from jaxreg.batch import batched
-from jaxreg.fitting import fit, fit_path
+from jaxreg.fitting import fit_path
+from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
-from jaxreg.results import Fit
+from jaxreg.results import Fit, Schema
+from jaxreg.session import Session, Solved, precision
+
+CELLS = 2**21
+"""Weights or coefficients of the resamples that are fitted together."""
 
 
 @pytree
@@ -31,13 +40,25 @@ class Stability:
 
 
 def _refits(
-    task: Task, refit: Callable[[Array], Any], counts: np.ndarray, devices: Sequence[Any] | None
+    task: Task, lambdas: Array, counts: np.ndarray, devices: Sequence[Any] | None, keep: Callable[[Solved], Any]
 ) -> tuple[Any, np.ndarray]:
-    """`refit(weights)` gives a value and whether it converged."""
-    run = batched(
-        lambda count: refit(count * task.weights), dtype=task.placement.dtype, devices=devices, progress=task.progress
-    )
-    values, good = run(counts)
+    """What is kept of each resample's fits, and whether all converged. One that leaves nothing to fit holds NaN."""
+    quiet, mesh = copy(task), None if devices is None else mesh_of(devices)
+    quiet.progress = False
+    most = np.clip(CELLS // max(task.n, len(lambdas) * task.p * task.outputs), 15, 255)
+    size, parts = math.ceil(len(counts) / math.ceil(len(counts) / most)), []
+    with precision(task), progress_bar(task.progress, len(counts), "resamples") as show:
+        for first in range(0, len(counts), size):
+            own = counts.take(range(first, first + size), 0, mode="clip")
+            valid = np.all([holds for holds, _ in task.row_rules(own * task.weights)], 0)
+            train, none = np.where(valid[:, None], own, 1), np.full((size, 1), task.n)
+            splits = Splits(train, none, np.zeros(size, int), range(size), False)
+            solved = Session(quiet, len(lambdas), splits, True, mesh=mesh).solve(lambdas)
+            coef, intercept, gap, n_iter, explained = (a[1:] for a in solved[:5])
+            coef, intercept, gap = (masked(valid, a) for a in (coef, intercept, gap))
+            parts.append((keep(Solved(coef, intercept, gap, n_iter, explained, None)), task.converged(gap).all(1)))
+            show(min(first + size, len(counts)))
+    values, good = jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(counts)], *parts)
     if not good.all():
         warn_unconverged(f"{np.sum(~good)} of {len(good)} resamples have no converged fit")
     return values, good
@@ -58,17 +79,19 @@ def bootstrap(
     The spread shows how stable the fit is. It does not undo the penalty's bias. The options are those of `fit`.
     """
     task = Task(X, y, lam, **common)
-    task.checks.scalar("lam", lam, 0)
+    lam = task.checks.scalar("lam", lam, 0).astype(task.placement.dtype)
     counts = np.random.default_rng(seed).multinomial(
         task.n, np.full(task.n, 1 / task.n), whole("n_resamples", n_resamples, 1)
     )
-
-    def refit(weights: Array) -> Any:
-        model = fit(X, y, lam, **common | dict(weights=weights))
-        return model, model.converged
-
-    with jax.enable_x64(task.placement.dtype == np.float64):
-        return task.placement.deliver(_refits(task, refit, counts, devices)[0])
+    solved, good = _refits(task, lam.reshape(1), counts, devices, lambda own: jax.tree.map(lambda a: a[:, 0], own))
+    shared = Schema.of(task, type(task.penalty).__name__), lam
+    schema, lams = jax.tree.map(lambda a: np.repeat(np.asarray(a)[None], len(counts), 0), shared)
+    if task.coding and task.coding.has_dummies:
+        weights = counts * task.weights
+        means = divide(weights, weights.sum(1, keepdims=True)) @ task.X
+        schema = replace(schema, coding=replace(schema.coding, means=means))
+    with precision(task):
+        return task.placement.deliver(Fit(solved.coef, solved.intercept, solved.gap, good, solved.n_iter, schema, lams))
 
 
 def stability_selection(
@@ -100,11 +123,10 @@ def stability_selection(
         * np.geomspace(1, path.lambdas[(path.n_nonzero <= size).sum() - 1] / path.lambdas[0] / 3, 48)
     )
 
-    def refit(weights: Array) -> Any:
-        half = fit_path(X, y, lambdas=lambdas, **common | dict(weights=weights))
-        return half.selected, half.converged.all()
+    def chosen(solved: Solved) -> Array:
+        return (solved.coef != 0).any(-1) if task.tail else solved.coef != 0
 
-    selected, good = _refits(task, refit, halves, devices)
+    selected, good = _refits(task, lambdas.astype(task.placement.dtype), halves, devices, chosen)
     if not good.any():
         raise ValueError("no half of the rows could be fitted")
     used = np.logical_or.accumulate(selected[good], 1).sum(2).mean(0)

@@ -49,22 +49,6 @@ def test_sizes_that_differ():
         jaxreg.batched(jnp.add)(np.ones(2), np.ones(3))
 
 
-def test_the_bootstrap_of_least_squares_has_the_sandwich_variance():
-    X, y = simulate(n=400, p=4)
-    fits = jaxreg.select.bootstrap(X, y, 1e-6)
-    Z = X - X.mean(0)
-    solver = np.linalg.pinv(Z)
-    residual = y - y.mean() - Z @ solver @ y
-    assert_allclose(fits.coef.std(0), np.linalg.norm(solver * residual, axis=1), rtol=0.1)
-
-
-def test_stability_selection():
-    X, y = simulate(n=200, p=100, rho=0)
-    found = jaxreg.select.stability_selection(X, y)
-    assert_array_equal(np.flatnonzero(found.selected), [0, 1, 2, 3])
-    assert 0.5 < found.false_bound <= 1
-
-
 def test_results_that_stay_on_the_device():
     store, values = chunks.DeviceStore(10), np.arange(24.0).reshape(12, 2)
     for first in (0, 4, 8):

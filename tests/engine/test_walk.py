@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from reference import Problem, simulate, uneven
+from scipy import sparse
 
 import jaxreg
 
@@ -21,3 +22,13 @@ def test_a_support_that_outgrows_it():
     X, y = simulate(n=600, p=300)
     path = jaxreg.fit_path(X, y, tol=1e-10)
     assert path.n_nonzero[-1] > 280 and Problem(X, y).violation(path).max() < 1e-3
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_it_predicts_the_held_out_rows(form):
+    X, y = simulate(n=30, p=200)
+    X, folds = X * (abs(X) > 1), np.arange(30) % 4
+    cv = jaxreg.cross_validate(form(X), y, folds=folds, n_lambdas=16)
+    for k in range(4):
+        path = jaxreg.fit_path(form(X), y, weights=folds != k, lambdas=cv.lambdas)
+        np.testing.assert_allclose(cv.scores[k], ((path.predict(X) - y)[:, folds == k] ** 2).mean(1), rtol=1e-6)

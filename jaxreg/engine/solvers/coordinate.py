@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
+from jaxreg.engine.hessians import Matrix
 from jaxreg.engine.solvers.model import Iterate, Model
 
 
@@ -11,12 +12,14 @@ def descend(model: Model, x: Iterate, patience: Array) -> Iterate:
     """Take at most `patience` sweeps.
 
     A single feature is minimized over exactly. A group takes one proximal step, with the trace of its
-    block of the Hessian as the curvature.
+    block of the Hessian as the curvature. A `Matrix` keeps the outputs apart, so one output's block will do.
     """
     hessian, terms = model.hessian, model.terms
     features = len(x.b)
     width = min(terms.width, features)
     reach = divide(1, terms.total(model.diagonal))
+    if terms.group is not None and isinstance(hessian, Matrix):
+        reach *= hessian.outputs
     sizes = terms.total(jnp.ones(features, jnp.int32))
 
     def sweep(x: Iterate) -> Iterate:
