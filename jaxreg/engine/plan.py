@@ -3,6 +3,7 @@
 Sizes in the docstrings were measured on the CPU.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -100,8 +101,10 @@ def _may_walk(shape: Shape) -> bool:
 
 def walk_slots(shape: Shape) -> int:
     """The largest support of `engine.walk`, or 0 where a pass over X for each feature that enters is too dear."""
-    cheap = uses_gram(shape) or (shape.n * shape.p <= 2**19 and shape.p <= 2048)
-    return min(shape.n, shape.p, 256) if _may_walk(shape) and cheap else 0
+    cells = shape.n * shape.p if shape.p <= 2048 else math.inf
+    # On a larger wide X, 128 passes cost up to a fifth more than the ladder, and half as much if X is collinear.
+    most = 256 if uses_gram(shape) or cells <= 2**19 else 128 if cells <= 2**21 and shape.p > shape.n else 0
+    return min(shape.n, shape.p, most) if _may_walk(shape) else 0
 
 
 def _fills_up(shape: Shape) -> bool:
