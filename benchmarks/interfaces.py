@@ -86,8 +86,9 @@ FEATURES = {
     "multinomial": model("multinomial", 3),
     "Cox": model("cox"),
     "Huber": model("huber", family=jaxreg.Huber(1.0)),
-    "quantile": model("quantile", family=jaxreg.Quantile()),
-    "hinge": model("hinge"),
+    # These solve each lambda by itself.
+    "quantile": model("quantile", family=jaxreg.Quantile(), n_lambdas=5),
+    "hinge": model("hinge", n_lambdas=5),
 }
 
 

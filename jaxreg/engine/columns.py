@@ -7,8 +7,18 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import DTypeLike
 
-from jaxreg._arrays import Array, dot
-from jaxreg.engine.linalg import by_output, gram, inner, left_transposed, matrix_of, running_total, total, transposed
+from jaxreg._arrays import Array, dot, pytree
+from jaxreg.engine.linalg import (
+    PANEL,
+    by_output,
+    gram,
+    inner,
+    left_transposed,
+    matrix_of,
+    running_total,
+    total,
+    transposed,
+)
 from jaxreg.engine.plan import is_sharded
 from jaxreg.engine.tiles import Tiles
 
@@ -34,8 +44,9 @@ class Columns(NamedTuple):
         """As they are held."""
         return Columns.of(X, jnp.zeros((len(X), 1), dtype), jnp.ones((len(X), 1), dtype))
 
-    def take(self, index: Array, unpacked: bool) -> "Columns":
-        """Some columns. Sparse ones stay so, unless they are to be `unpacked`."""
+    def take(self, index: Array, copied: bool) -> "Columns":
+        if not copied:
+            return PickedColumns(Picks(self.raw, index), self.mean[index], self.scale[index])
         return Columns(*(a.at[index].get(mode="promise_in_bounds") for a in self))
 
     def dense(self, index: Array | None = None) -> Array:
@@ -81,12 +92,53 @@ class Columns(NamedTuple):
         return gram(chunk, len(weights), is_sharded(self.raw)).astype(self.raw.dtype)
 
 
+@pytree
+class Picks:
+    """Stands for `X[index]`."""
+
+    X: Array
+    index: Array
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.X.shape[1]
+
+    def __getitem__(self, some: Array) -> Array:
+        return self.X.at[self.index[some]].get(mode="promise_in_bounds")
+
+
+class PickedColumns(Columns):
+    """`raw` is `Picks`. Products gather a panel of them at a time, so no copy of them all is held."""
+
+    def _panels(self) -> Array:
+        return jnp.arange(len(self.raw), dtype=jnp.int32).reshape(-1, PANEL)
+
+    def dense(self, index: Array | None = None) -> Array:
+        return super().dense(slice(None) if index is None else index)
+
+    def _raw_times(self, b: Array) -> Array:
+        def add(sums: Array, panel: Array) -> tuple[Array, None]:
+            return sums + dot(transposed(b[panel]), self.raw[panel]), None
+
+        return lax.scan(add, jnp.zeros((b.shape[1], self.raw.shape[1]), b.dtype), self._panels())[0].T
+
+    def _raw_back(self, r: Array) -> Array:
+        return lax.map(lambda panel: by_output(self.raw[panel], r), self._panels()).reshape(-1, r.shape[1])
+
+    def squares(self, weights: Array) -> Array:
+        sums = lax.map(lambda panel: by_output(self.dense(panel) ** 2, weights), self._panels())
+        return sums.reshape(-1, weights.shape[1])
+
+
 class SparseColumns(Columns):
     """`raw` is `Tiles`. No mean is large beside its column's spread, so centring after a product loses nothing."""
 
-    def take(self, index: Array, unpacked: bool) -> "Columns":
+    def take(self, index: Array, copied: bool) -> "Columns":
         raw = self.raw.take(index)
-        return Columns.of(raw.unpacked() if unpacked else raw, self.mean[index], self.scale[index])
+        return Columns.of(raw.unpacked() if copied else raw, self.mean[index], self.scale[index])
 
     def _raw_times(self, b: Array) -> Array:
         return self.raw.times(b)

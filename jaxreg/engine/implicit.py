@@ -111,7 +111,7 @@ def _solve_on(
 ) -> Array:
     """The Hessian's equations for some fits whose supports have at most `capacity` features between them."""
     index = working_set.choose(data.terms, support.any(1).astype(jnp.float32), capacity)
-    view = restrict(data, member, index, unpacks(shape, capacity // shape.outputs))
+    view = restrict(data, member, index, not shape.entries or unpacks(shape, capacity // shape.outputs))
     terms = data.terms.take(index).at(lam, member.unit)
     b, support, own = b[index], support[index], right[index]
     hessian: Hessian

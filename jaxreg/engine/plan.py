@@ -30,8 +30,8 @@ class Plan(NamedTuple):
     """The Hessian is formed, and not applied through the rows."""
     kept: bool
     """It is that of least squares on all features, formed from the rows once in each stage."""
-    unpacked: bool
-    """See `unpacks`."""
+    copied: bool
+    """The working set's columns are copied to a dense array, and not read from X as they are used."""
     inverse: bool
     """The second-order finish keeps an inverse Hessian."""
     patience: int
@@ -187,7 +187,10 @@ def _rung(shape: Shape, columns: int, alone: bool) -> Plan:
         window = min(112, shape.lambdas)
     batch = 1 if shape.on_cpu else min(shape.members, 16)
     kept = matrix and shape.quadratic and columns == shape.p and not gram
-    return Plan(capacity, window, coordinate, matrix, kept, unpacks(shape, columns), inverse, patience, batch, alone)
+    # Each thread would hold a good part of X, which proximal gradient on least squares seldom reads in float64.
+    spared = shape.quadratic and not (matrix or coordinate) and teams(shape) > 1 and columns > max(SQUARE, shape.p / 4)
+    copied = unpacks(shape, columns) if shape.entries else not spared
+    return Plan(capacity, window, coordinate, matrix, kept, copied, inverse, patience, batch, alone)
 
 
 def ladder(shape: Shape) -> list[Plan]:

@@ -129,7 +129,7 @@ def columns_of(data: Data, index: Array) -> Array:
     return index[:: data.terms.outputs] // data.terms.outputs
 
 
-def restrict(data: Data, member: Member, index: Array, unpacked: bool = False) -> View:
+def restrict(data: Data, member: Member, index: Array, copied: bool = True) -> View:
     """The member's loss on the features `index`."""
     # A working set of all features keeps their order, unless it has to bring groups together.
     same = len(index) == len(member.mean) and not data.terms.spans_columns
@@ -137,4 +137,4 @@ def restrict(data: Data, member: Member, index: Array, unpacked: bool = False) -
     if member.products is not None:
         XX, Xy, yy = member.products
         return Gram(XX, Xy[:, None], yy) if same else Gram(XX[own][:, own], Xy[index, None], yy)
-    return Rows.of(data, member.train, member.columns(data) if same else member.columns(data).take(own, unpacked))
+    return Rows.of(data, member.train, member.columns(data) if same else member.columns(data).take(own, copied))

@@ -98,7 +98,7 @@ def advance(
         if memory.inverse is not None and whole is None:
             memory = memory._replace(inverse=memory.inverse.moved(source))
     b = jnp.where(window.started, b, window.start[index, None])
-    view = restrict(data, member, index, plan.unpacked) if whole is None else whole
+    view = restrict(data, member, index, plan.copied) if whole is None else whole
     all_terms = member.terms(data)
     unit_terms = all_terms.take(index)
     terms = unit_terms.at(lam, member.unit)

@@ -64,7 +64,7 @@ def _sharp_path(task: Task, grid: Grid) -> Path:
 
 
 def leave_one_out(X: Any, y: Any, *, metric: Any = "deviance", rule: str = "min", **options: Any) -> CrossValidation:
-    """Cross-validation with each row as a fold, at the cost of about one path.
+    """Cross-validation with each row as a fold, from one path and one Hessian for each lambda.
 
     Each row is left out by one Newton step on the support, with the columns' scales held fixed. That is
     exact for Gaussian ridge, and approximate otherwise. The options are those of `cross_validate`, less the folds.

@@ -71,3 +71,14 @@ def test_folds_side_by_side_that_outgrow_a_rung_at_different_times(accelerator, 
     cv = jaxreg.cross_validate(X, y, folds=folds, n_lambdas=48)
     assert cv.converged.all()
     Problem(X, y).assert_certified(cv.path, every=23)
+
+
+@pytest.mark.parametrize("responses", [1, 2])
+def test_folds_whose_working_sets_are_read_from_x_in_place(responses, monkeypatch):
+    monkeypatch.setattr(plan, "_capacities", lambda shape: [1280, shape.p])
+    monkeypatch.setattr(plan, "cores", lambda: 2)
+    X, y = simulate(n=40, p=1700)
+    y, penalty = y if responses == 1 else np.c_[y, X[:, 9]], jaxreg.GroupLasso(np.arange(1700) // 2)
+    cv = jaxreg.cross_validate(X, y, folds=2, penalty=penalty, n_lambdas=16)
+    assert cv.converged.all()
+    Problem(X, y, penalty=penalty).assert_certified(cv.path)
