@@ -13,7 +13,7 @@ from jaxreg.session import Solved
 
 def as_path(task: Task, solved: Solved, lambdas: Array, title: str) -> Path:
     """The first member's refits. Those that have no optimum hold NaN."""
-    coef, intercept, gap, n_iter, explained, _ = jax.tree.map(lambda a: a[0], solved._replace(held_out=None))
+    coef, intercept, gap, n_iter, explained = (a[0] for a in solved[:5])
     coef, intercept, explained = (masked(namespace(gap).isfinite(gap), a) for a in (coef, intercept, explained))
     return Path(coef, intercept, gap, task.converged(gap), n_iter, Schema.of(task, title), lambdas, explained)
 
