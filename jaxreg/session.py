@@ -52,13 +52,11 @@ def precision(task: Task) -> Iterator[None]:
         yield
 
 
-def _largest_arrays(
-    task: Task, shape: plan.Shape, splits: Splits | None, keep: bool, squares: bool
-) -> dict[str, float]:
+def _largest_arrays(task: Task, shape: plan.Shape, splits: Splits | None, keep: bool) -> dict[str, float]:
     """In bytes."""
     size, gram = task.placement.dtype.itemsize, plan.uses_gram(shape)
     copy = shape.members * shape.p**2 if gram else task.X.nnz if shape.entries else shape.n * shape.p
-    held_out = 0 if splits is None or squares else splits.sizes.sum() * shape.outputs
+    held_out = 0 if splits is None else splits.sizes.sum() * shape.outputs
     return {
         f"a copy of X ({task.n:,} x {task.p:,})": 0 if shape.sharded else size * copy,
         "the coefficients": size * shape.lambdas * shape.features * (shape.members if keep or gram else 1),
@@ -109,7 +107,7 @@ class Session:
         rowless = gram and not transformed and namespace(task.X) is np
         # A fold's cross products then take less work to score than its rows.
         squares = squares and rowless and shape.n > 2 * shape.p * shape.members
-        require_memory(_largest_arrays(task, shape, splits, keep, squares), task.placement.device)
+        require_memory(_largest_arrays(task, shape, splits, keep), task.placement.device)
         self.folds = folds = None if splits is None else encoding.folds(splits)
         self.data = encoding.data if rowless else encoding.with_columns()
         data, blocks = (

@@ -1,6 +1,5 @@
 """Refits as the caller sees them."""
 
-import jax
 import numpy as np
 
 from jaxreg._arrays import Array, is_traced, masked, namespace
