@@ -56,8 +56,8 @@ def _if(wanted: Array, run: Callable[[Team], Team], team: Team) -> Team:
 @partial(jax.jit, static_argnums=0)
 def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, team: Team) -> Team:
     def climb(data: Data, members: Member, goal: Goal, team: Team) -> Team:
-        if slots := plan.walk_slots(settings.shape):
-            team = walk.run_walk(slots, data, members, goal, team)
+        if first := plan.walk(settings.shape):
+            team = walk.run_walk(first, data, members, goal, team)
         for rung in plan.ladder(settings.shape):
             if rung.capacity >= team.windows.features.shape[1]:
                 run = partial(stage.run_stage, rung, data, members, goal, budget=ENDLESS)
@@ -159,7 +159,7 @@ class Paths:
 
     def _run(self, goal: Goal, progress: Callable[[int], None]) -> None:
         shape, rungs = self.settings.shape, plan.ladder(self.settings.shape)
-        done, slots = [0] * len(self.teams), [plan.walk_slots(shape)] * len(self.teams)
+        done, walks = [0] * len(self.teams), [plan.walk(shape)] * len(self.teams)
 
         def climb(team: Team, waiting: np.ndarray) -> Team:
             # A batch goes on only if the rung holds all its members.
@@ -175,11 +175,11 @@ class Paths:
 
         def resume(number: int) -> bool:
             """Run one stage of a team, and say whether it needs another."""
-            team, walks = self.teams[number], slots[number]
+            team, first = self.teams[number], walks[number]
             self.teams[number] = (
-                _walk(walks, self.data, self.members, goal, team) if walks else climb(team, waiting[number])
+                _walk(first, self.data, self.members, goal, team) if first else climb(team, waiting[number])
             )
-            slots[number] = 0
+            walks[number] = None
             position = np.asarray(self.teams[number].windows.position)
             done[number] = int(position.sum())
             waiting[number] &= position < goal.size

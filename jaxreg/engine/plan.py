@@ -42,6 +42,17 @@ class Plan(NamedTuple):
     """This is the only rung."""
 
 
+class Walk(NamedTuple):
+    """The plan of `engine.walk`."""
+
+    slots: int
+    """The largest support."""
+    panels: int
+    """The inverse's columns are cut into these, so that a step skips those that are not in use."""
+    matrix: bool
+    """The Hessian of all features is at hand, or is formed first."""
+
+
 class Shape(NamedTuple):
     """All that the choices depend on."""
 
@@ -99,12 +110,14 @@ def _may_walk(shape: Shape) -> bool:
     return shape.quadratic and shape.lasso and shape.on_cpu and shape.solver == "auto"
 
 
-def walk_slots(shape: Shape) -> int:
-    """The largest support of `engine.walk`, or 0 where a pass over X for each feature that enters is too dear."""
-    cells = shape.n * shape.p if shape.p <= 2048 else math.inf
-    # On a larger wide X, 128 passes cost up to a fifth more than the ladder, and half as much if X is collinear.
-    most = 256 if uses_gram(shape) or cells <= 2**19 else 128 if cells <= 2**21 and shape.p > shape.n else 0
-    return min(shape.n, shape.p, most) if _may_walk(shape) else 0
+def walk(shape: Shape) -> Walk | None:
+    """Within these sizes it is about as fast as the ladder on independent columns, and far faster on collinear ones."""
+    matrix = uses_gram(shape) or _fills_up(shape)
+    if not (_may_walk(shape) and (matrix or (shape.n * shape.p <= 2**20 and shape.p <= 8192))):
+        return None
+    slots = min(shape.n, shape.p, 1024)
+    panels = math.ceil(slots / 128)
+    return Walk(8 * panels * math.ceil(slots / (8 * panels)), panels, matrix)
 
 
 def _fills_up(shape: Shape) -> bool:

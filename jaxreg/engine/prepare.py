@@ -40,7 +40,7 @@ class Settings(NamedTuple):
     @property
     def compact(self) -> bool:
         """Only the working set's coefficients are stored. A traced call would have to widen them for every rung."""
-        return self.stepwise and not plan.walk_slots(self.shape) and len(plan.ladder(self.shape)) > 1
+        return self.stepwise and not plan.walk(self.shape) and len(plan.ladder(self.shape)) > 1
 
 
 @jax.jit

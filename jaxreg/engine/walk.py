@@ -1,9 +1,11 @@
 """The first rung for the least-squares lasso on a CPU: an exact active-set method, from lambda to lambda.
 
-Its loops are as long as the support, and each feature's row of the Hessian is computed once, when it
-enters. It stops at the first lambda that it cannot certify or hold, and the ladder takes over from there.
+Its loops are as long as the support. Without a Gram matrix, each feature's row of the Hessian is computed
+when it enters. It stops at the first lambda that it cannot certify or hold, and the ladder takes over from there.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,8 +14,9 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, working_set
-from jaxreg.engine.hessians import Hessian, Product
+from jaxreg.engine.hessians import Product
 from jaxreg.engine.linalg import place_of_largest, sums
+from jaxreg.engine.plan import Walk
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers.finish import SHARPER
 from jaxreg.engine.stage import Fits, Team
@@ -32,51 +35,74 @@ class _Support(NamedTuple):
     features: Array
     b: Array
     pull: Array  # the penalty's slope at lambda = 1
-    inverse: Array  # (slots, slots), of the Hessian
-    rows: Array  # (slots, p), of the Hessian
+    diagonal: Array  # of the Hessian
+    inverse: Array  # (panels * slots, slots / panels), of the Hessian, one panel of its columns below the other
+    rows: Array | None  # (slots, p), of the Hessian, unless it is held whole
     used: Array  # no slot from here on has been filled
     reach: Array  # (p,), one over the penalty of each feature that may enter
     gradient: Array  # (p,)
     held_out: Array | None  # (slots, m), each feature's values in those rows
 
 
-def _combine(rows: Array, shares: Array, used: Array, start: Array) -> Array:
-    """start + shares @ rows, for shares that are zero from `used` on."""
+def _at(array: Array, i: Array) -> Array:
+    return lax.dynamic_index_in_dim(array, i, keepdims=False, allow_negative_indices=False)
+
+
+def _loop[T](used: Array, width: int, body: Callable[[Array, T], T], start: T) -> T:
+    """Over the pieces of `width` slots that are in use."""
+    return lax.fori_loop(jnp.int32(0), lax.div(used + width - 1, jnp.int32(width)), body, start)
+
+
+def _combine(row: Callable[[Array], Array], shares: Array, used: Array, start: Array) -> Array:
+    """start + shares @ rows, for shares that are zero from `used` on. Rows from there on are never read."""
 
     def add(i: Array, total: Array) -> Array:
         for k in range(UNROLL):
-            share, row = (
-                lax.dynamic_index_in_dim(a, UNROLL * i + k, keepdims=False, allow_negative_indices=False)
-                for a in (shares, rows)
-            )
-            total += share * row
+            total += _at(shares, UNROLL * i + k) * row(jnp.minimum(UNROLL * i + k, used - 1))
         return total
 
-    return lax.fori_loop(jnp.int32(0), lax.div(used + UNROLL - 1, jnp.int32(UNROLL)), add, start)
+    return _loop(used, UNROLL, add, start)
+
+
+def _times(inverse: Array, shares: Array, used: Array, start: Array) -> Array:
+    """start + inverse @ shares."""
+    slots, width = len(shares), inverse.shape[1]
+
+    def panel(j: Array, totals: Array) -> Array:
+        total = _combine(lambda i: _at(inverse, j * slots + i), shares, used, _at(totals, j))
+        return lax.dynamic_update_index_in_dim(totals, total, j, 0, allow_negative_indices=False)
+
+    if width == slots:
+        return _combine(partial(_at, inverse), shares, used, start)
+    return _loop(used, width, panel, start.reshape(-1, width)).ravel()
 
 
 def _pivot(inverse: Array, left: Array, right: Array, used: Array) -> Array:
-    """inverse + outer(left, right) in its first rows."""
+    """inverse + outer(left, right) in its first rows and columns."""
+    slots, width = len(left), inverse.shape[1]
 
-    def add(i: Array, inverse: Array) -> Array:
-        rows, shares = (lax.dynamic_slice_in_dim(a, UNROLL * i, UNROLL) for a in (inverse, left))
-        return lax.dynamic_update_slice_in_dim(inverse, rows + shares[:, None] * right, UNROLL * i, 0)
+    def panel(j: Any, inverse: Array) -> Array:
+        part = _at(right.reshape(-1, width), j)
 
-    return lax.fori_loop(jnp.int32(0), lax.div(used + UNROLL - 1, jnp.int32(UNROLL)), add, inverse)
+        def add(i: Array, inverse: Array) -> Array:
+            first = j * slots + UNROLL * i
+            rows, shares = (lax.dynamic_slice_in_dim(*pair, UNROLL) for pair in ((inverse, first), (left, UNROLL * i)))
+            return lax.dynamic_update_slice_in_dim(inverse, rows + shares[:, None] * part, first, 0)
+
+        return _loop(used, UNROLL, add, inverse)
+
+    return panel(0, inverse) if width == slots else _loop(used, width, panel, inverse)
 
 
 def _walk(
-    slots: int, data: Data, member: Member, goal: Goal, place: Array, fits: Fits
+    plan: Walk, data: Data, member: Member, goal: Goal, place: Array, fits: Fits
 ) -> tuple[Array, Array, Array, Fits]:
     """The lambdas done, and the last solution with its strengths at lambda = 1."""
-    p, dtype = len(member.mean), data.y.dtype
+    p, slots, dtype = len(member.mean), plan.slots, data.y.dtype
     info, numbers, zeros = jnp.finfo(dtype), jnp.arange(slots, dtype=jnp.int32), jnp.zeros(slots, dtype)
     view, l1 = restrict(data, member, jnp.arange(p)), data.terms.sparse[:, 0]
-    hessian: Hessian
-    if isinstance(view, Rows):
-        hessian, origin = Product(view.columns, view.weights), view.offset
-    else:
-        hessian, origin = view.matrix(1), jnp.zeros((p, 1), dtype)
+    origin = view.offset if isinstance(view, Rows) else jnp.zeros((p, 1), dtype)
+    hessian = Product(view.columns, view.weights) if isinstance(view, Rows) and not plan.matrix else view.matrix(1)
     null_gradient, null_loss = view.gradient(view.derivatives(origin)[0])[:, 0], view.loss(origin)[0]
     free = info.max**0.5  # The reach of an unpenalized feature, which enters at any lambda.
     reach = jnp.where(member.scale > 0, divide(1, l1, free), 0)
@@ -88,37 +114,45 @@ def _walk(
     def of_slots(values: Array, s: _Support) -> Array:
         return values.at[s.features].get(mode="fill", fill_value=0)
 
-    def enter(carry: tuple[_Support, Array]) -> tuple[_Support, Array]:
-        s, j = carry
+    def row_of(s: _Support, slot: Array) -> Array:
+        return _at(s.rows, slot) if isinstance(hessian, Product) else _at(hessian.matrix, _at(s.features, slot))
+
+    def enter(carry: tuple[_Support, Array, Array]) -> tuple[_Support, Array, Array]:
+        """Also gives the vector whose outer product it adds to the inverse."""
+        s, j, _ = carry
         slot, row = jnp.where(s.features == p, numbers, slots).min(), hessian.column(j)[:, 0]
         here, shared, used = numbers == slot, of_slots(row, s), jnp.maximum(s.used, slot + 1)
-        solved = _combine(s.inverse, shared, s.used, zeros)
+        solved = _times(s.inverse, shared, s.used, zeros)
         schur = jnp.maximum(row[j] - (shared * solved).sum(), info.eps**0.75 * row[j])
         inverse = _pivot(s.inverse, (solved - here) / schur, solved - here, used)
         index, pull = jnp.where(here, j, s.features), jnp.where(here, -jnp.sign(s.gradient[j]) * l1[j], s.pull)
         if s.held_out is not None and isinstance(view, Rows):
             s = s._replace(held_out=s.held_out.at[slot].set(view.columns.dense(j)[member.test]))
-        s = s._replace(rows=s.rows.at[slot].set(row), reach=s.reach.at[j].set(0))
-        return s._replace(features=index, pull=pull, inverse=inverse, used=used), jnp.int32(-1)
+        if s.rows is not None:
+            s = s._replace(rows=s.rows.at[slot].set(row))
+        s = s._replace(diagonal=jnp.where(here, row[j], s.diagonal), reach=s.reach.at[j].set(0))
+        s = s._replace(features=index, pull=pull, inverse=inverse, used=used)
+        return s, jnp.int32(-1), (solved - here) * lax.rsqrt(schur)
 
     def step(
         lam: Array, carry: tuple[_Support, Array, Array, Array, Array]
     ) -> tuple[_Support, Array, Array, Array, Array]:
         """Let a feature in, take a Newton step as far as the first change of sign, and find the next to enter."""
         s, entering, _, _, steps = carry
-        s, _ = lax.while_loop(lambda carry: carry[1] >= 0, enter, (s, entering))
-        d = -_combine(s.inverse, of_slots(s.gradient, s) + lam * s.pull, s.used, zeros)
+        s, _, added = lax.while_loop(lambda carry: carry[1] >= 0, enter, (s, entering, zeros))
+        residual = of_slots(s.gradient, s) + lam * s.pull
+        # A feature enters once the others are solved, so only what it added to the inverse is left to apply.
+        d = -_times(s.inverse, residual, s.used * (entering < 0), added * (added * residual).sum())
         nearness = jnp.where(d * s.pull < 0, jnp.abs(d / s.b), 0)  # One over the length at which b passes zero.
         slot = place_of_largest(nearness)
         blocked = nearness[slot] > 1
         stays = (s.features < p) & (~blocked | (numbers != slot))  # Rounding leaves traces in empty slots.
         b = jnp.where(stays, s.b + d / jnp.maximum(nearness[slot], 1), 0)
-        own, leaving = s.inverse[slot], jnp.where(blocked, s.features[slot], p)
+        own = s.inverse.reshape(plan.panels, slots, -1)[:, slot].ravel()
+        leaving = jnp.where(blocked, s.features[slot], p)
         inverse = _pivot(s.inverse, -own / own[slot], own, s.used * blocked)
-        gradient, open_reach = (
-            _combine(s.rows, b, s.used, null_gradient),
-            jnp.where(jnp.arange(p) == leaving, reach, s.reach),
-        )
+        gradient = _combine(partial(row_of, s), b, s.used, null_gradient)
+        open_reach = jnp.where(jnp.arange(p) == leaving, reach, s.reach)
         s = s._replace(features=jnp.where(stays, s.features, p), b=b, pull=s.pull * stays)
         s = s._replace(inverse=inverse, reach=open_reach, gradient=gradient)
         worst = place_of_largest(pull_of(gradient) * open_reach)
@@ -137,7 +171,7 @@ def _walk(
         terms = Terms(lam * jnp.abs(s.pull)[:, None], zeros[:, None])
         b, gradient, scale = s.b[:, None], of_slots(s.gradient, s)[:, None], of_slots(member.scale, s)
         shrink = jnp.minimum(certificate.dual_part(terms, gradient)[0], 1 / jnp.maximum(outside, 1))
-        radius = certificate.free_radius(b, s.rows.at[numbers, s.features].get(mode="clip")[:, None], null_loss)
+        radius = certificate.free_radius(b, s.diagonal[:, None], null_loss)
         share = scale * jnp.where(s.features == p - 1, 1, -of_slots(member.mean, s))
         gain, penalty, gap, intercept = sums(
             b * (gradient + of_slots(null_gradient, s)[:, None]) / 2,
@@ -149,7 +183,9 @@ def _walk(
         gap = certificate.relative(gap + (1 - shrink) ** 2 * loss, loss + penalty, member.floor)
         report = jnp.concatenate([gap, steps[None].astype(dtype), member.explained(loss)])
         coef = jnp.zeros(p, dtype).at[s.features].set(s.b * scale, mode="drop").at[-1].set(intercept[0])
-        held_out = None if s.held_out is None else _combine(s.held_out, s.b, s.used, origin[member.test, 0])
+        held_out = None
+        if s.held_out is not None:
+            held_out = _combine(partial(_at, s.held_out), s.b, s.used, origin[member.test, 0])
         fits = jax.tree.map(lambda a, new: a.at[place, k].set(new, mode="drop"), fits, Fits(coef, report, held_out))
         done = gap[0] <= goal.tol * jnp.where(repeats < REPEATS, SHARPER, 1)
         return k + done, s, steps * ~done, jnp.where(done, 0, repeats + 1), fits
@@ -159,22 +195,24 @@ def _walk(
         return (k < goal.size) & (goal.lambdas[k] > 0) & (repeats <= REPEATS) & (steps < goal.max_iter)
 
     none = jnp.int32(0)
-    square, rows = jnp.zeros((slots, slots), dtype), jnp.zeros((slots, p), dtype)
+    inverse = jnp.zeros((plan.panels * slots, slots // plan.panels), dtype)
+    rows = None if plan.matrix else jnp.empty((slots, p), dtype)  # Its pages take up memory only once they are written.
     held_out = None if member.test is None else jnp.zeros((slots, len(member.test)), dtype)
-    empty = _Support(jnp.full(slots, p, jnp.int32), zeros, zeros, square, rows, none, reach, null_gradient, held_out)
+    features = jnp.full(slots, p, jnp.int32)
+    empty = _Support(features, zeros, zeros, zeros, inverse, rows, none, reach, null_gradient, held_out)
     k, s, _, _, fits = lax.while_loop(goes_on, visit, (none, empty, none, none, fits))
     b = jnp.zeros(p, dtype).at[s.features].set(jnp.nan_to_num(s.b), mode="drop")
     return k, b, jnp.nan_to_num(pull_of(s.gradient) * divide(1, l1)), fits
 
 
-def run_walk(slots: int, data: Data, members: Member, goal: Goal, team: Team) -> Team:
+def run_walk(plan: Walk, data: Data, members: Member, goal: Goal, team: Team) -> Team:
     """Walk each member of a team, and leave its window ready for the ladder."""
 
     def one(fits: Fits, part: tuple[Array, Array]) -> tuple[Fits, Any]:
         place, number = part
         member = jax.tree.map(lambda a: a.at[number].get(mode="clip"), members)
         count = jnp.where(number < len(members.mean), goal.size, 0)
-        position, b, strength, fits = _walk(slots, data, member, goal._replace(size=count), place, fits)
+        position, b, strength, fits = _walk(plan, data, member, goal._replace(size=count), place, fits)
         top, strength = strength.max(), divide(strength, goal.lambdas[position])
         return fits, (position, b, top, *working_set.rank(data.terms, member.scale > 0, b != 0, strength))
 
