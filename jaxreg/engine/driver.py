@@ -57,7 +57,7 @@ def _if(wanted: Array, run: Callable[[Team], Team], team: Team) -> Team:
 def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, team: Team) -> Team:
     def climb(data: Data, members: Member, goal: Goal, team: Team) -> Team:
         if first := plan.walk(settings.shape):
-            team = walk.run_walk(first, data, members, goal, team)
+            team = walk.run_walk(first, data, members, goal, team, (0, len(team.numbers)))
         for rung in plan.ladder(settings.shape):
             if rung.capacity >= team.windows.features.shape[1]:
                 run = partial(stage.run_stage, rung, data, members, goal, budget=ENDLESS)
@@ -158,8 +158,9 @@ class Paths:
         return jax.tree.map(join, *fits)
 
     def _run(self, goal: Goal, progress: Callable[[int], None]) -> None:
-        shape, rungs = self.settings.shape, plan.ladder(self.settings.shape)
-        done, walks = [0] * len(self.teams), [plan.walk(shape)] * len(self.teams)
+        shape, size = self.settings.shape, len(self.teams[0].numbers)
+        first, rungs = plan.walk(shape), plan.ladder(shape)
+        done, walked = [0] * len(self.teams), [0] * len(self.teams)
 
         def climb(team: Team, waiting: np.ndarray) -> Team:
             # A batch goes on only if the rung holds all its members.
@@ -175,17 +176,18 @@ class Paths:
 
         def resume(number: int) -> bool:
             """Run one stage of a team, and say whether it needs another."""
-            team, first = self.teams[number], walks[number]
-            self.teams[number] = (
-                _walk(first, self.data, self.members, goal, team) if first else climb(team, waiting[number])
-            )
-            walks[number] = None
+            team, place = self.teams[number], walked[number]
+            if first and place < size:
+                walked[number] += 1 + int(WORK // (64 * first.slots**2 * shape.p))
+                places = np.int32(place), np.int32(walked[number])
+                self.teams[number] = _walk(first, self.data, self.members, goal, team, places)
+            else:
+                self.teams[number] = climb(team, waiting[number])
             position = np.asarray(self.teams[number].windows.position)
             done[number] = int(position.sum())
             waiting[number] &= position < goal.size
             return bool(waiting[number].any())
 
-        size = len(self.teams[0].numbers)
         waiting = np.arange(size * len(done)).reshape(-1, size) < shape.members
         if len(done) == 1:
             while waiting.any():

@@ -112,10 +112,12 @@ def _may_walk(shape: Shape) -> bool:
 
 def walk(shape: Shape) -> Walk | None:
     """Within these sizes it is about as fast as the ladder on independent columns, and far faster on collinear ones."""
-    matrix = uses_gram(shape) or _fills_up(shape)
+    matrix = uses_gram(shape) or (_fills_up(shape) and shape.p <= SQUARE)
     if not (_may_walk(shape) and (matrix or (shape.n * shape.p <= 2**20 and shape.p <= 8192))):
         return None
-    slots = min(shape.n, shape.p, 1024)
+    slots = min(shape.n, shape.p)
+    if slots > SQUARE:  # The ladder may have to take over anyway, and does best from about here.
+        slots = 512
     panels = math.ceil(slots / 128)
     return Walk(8 * panels * math.ceil(slots / (8 * panels)), panels, matrix)
 

@@ -205,20 +205,16 @@ def _walk(
     return k, b, jnp.nan_to_num(pull_of(s.gradient) * divide(1, l1)), fits
 
 
-def run_walk(plan: Walk, data: Data, members: Member, goal: Goal, team: Team) -> Team:
-    """Walk each member of a team, and leave its window ready for the ladder."""
+def run_walk(plan: Walk, data: Data, members: Member, goal: Goal, team: Team, places: tuple[Any, Any]) -> Team:
+    """Walk the members of a team in the range `places`, and leave their windows ready for the ladder."""
 
-    def one(fits: Fits, part: tuple[Array, Array]) -> tuple[Fits, Any]:
-        place, number = part
-        member = jax.tree.map(lambda a: a.at[number].get(mode="clip"), members)
-        count = jnp.where(number < len(members.mean), goal.size, 0)
-        position, b, strength, fits = _walk(plan, data, member, goal._replace(size=count), place, fits)
-        top, strength = strength.max(), divide(strength, goal.lambdas[position])
-        return fits, (position, b, top, *working_set.rank(data.terms, member.scale > 0, b != 0, strength))
+    def one(place: Array, team: Team) -> Team:
+        member = jax.tree.map(lambda a: a[team.numbers[place]], members)
+        position, b, strength, fits = _walk(plan, data, member, goal, place, team.fits)
+        priority, need = working_set.rank(data.terms, member.scale > 0, b != 0, divide(strength, goal.lambdas[position]))
+        found = dict(position=position, start=b, top=strength.max(), priority=priority, need=need, started=False)
+        rows = {name: getattr(team.windows, name).at[place].set(value) for name, value in found.items()}
+        return Team(team.numbers, team.windows._replace(**rows), fits)
 
-    places = jnp.arange(len(team.numbers), dtype=jnp.int32)
-    fits, (position, start, top, priority, need) = lax.scan(one, team.fits, (places, team.numbers))
-    windows = team.windows._replace(
-        position=position, start=start, top=top, priority=priority, need=need, started=position < 0
-    )
-    return Team(team.numbers, windows, fits)
+    real = (team.numbers < len(members.mean)).sum(dtype=jnp.int32)
+    return lax.fori_loop(jnp.int32(places[0]), jnp.minimum(places[1], real), one, team)
