@@ -40,7 +40,12 @@ class Settings(NamedTuple):
     @property
     def compact(self) -> bool:
         """Only the working set's coefficients are stored. A traced call would have to widen them for every rung."""
-        return self.stepwise and not plan.walk(self.shape) and len(plan.ladder(self.shape)) > 1
+        return self.stepwise and len(plan.ladder(self.shape)) > 1 and 2 * self.walked < self.shape.features
+
+    @property
+    def walked(self) -> int:
+        """The most coefficients in a fit of the walk, with the intercept."""
+        return first.slots + 1 if (first := plan.walk(self.shape)) else 0
 
 
 @jax.jit
@@ -130,7 +135,7 @@ def blank_fits(settings: Settings, size: int, members: Member, capacity: int) ->
     count, outputs = settings.shape.lambdas, settings.shape.outputs
     held_out = None if members.test is None else empty((size, count, members.test.shape[1] * outputs))
     kept = size if settings.keep or settings.predicts_later else 1
-    width = capacity if settings.compact else settings.shape.features
+    width = max(capacity, settings.walked) if settings.compact else settings.shape.features
     features = jnp.full((kept, count, width), settings.shape.features, jnp.int32) if settings.compact else None
     return Fits(empty((kept, count, width)), empty((size, count, 3)), held_out, features)
 

@@ -44,7 +44,16 @@ def _each(function: Callable[..., Any], batch: int) -> Callable[..., Any]:
     return lambda *args: jax.tree.map(lambda a: a[None], function(*jax.tree.map(lambda a: a[0], args)))
 
 
-def _record(fits: Fits, places: Array, position: Array, block: Block) -> Fits:
+def stored(fits: Fits, p: int, index: Array, coef: Array) -> tuple[Array, Array | None]:
+    """The coefficients, (..., len(index)), of some of p features, and those features, as `fits` holds them."""
+    width = fits.coef.shape[2]
+    blank = jnp.zeros((*coef.shape[:-1], width), coef.dtype)
+    if fits.features is None:
+        return blank.at[..., index].set(coef, mode="drop"), None
+    return blank.at[..., : len(index)].set(coef), jnp.pad(index, (0, width - len(index)), constant_values=p)
+
+
+def _record(fits: Fits, p: int, places: Array, position: Array, block: Block) -> Fits:
     slots = jnp.arange(block.coef.shape[1])
     ahead = slots - len(slots) + block.done[:, None]
     rows = jnp.where(ahead >= 0, position[:, None] + ahead, fits.report.shape[1])
@@ -52,11 +61,8 @@ def _record(fits: Fits, places: Array, position: Array, block: Block) -> Fits:
     def write(store: Array | None, values: Any) -> Any:
         return None if store is None else store.at[places[:, None], rows].set(values, mode="drop")
 
-    def spread(index: Array, coef: Array) -> Array:
-        return jnp.zeros((len(slots), fits.coef.shape[2]), coef.dtype).at[:, index].set(coef)
-
-    coef = jax.vmap(spread)(block.features, block.coef) if fits.features is None else block.coef
-    return Fits(*map(write, fits, (coef, block.report, block.held_out, block.features[:, None])))
+    coef, index = jax.vmap(partial(stored, fits, p))(block.features, block.coef)
+    return Fits(*map(write, fits, (coef, block.report, block.held_out, None if index is None else index[:, None])))
 
 
 def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array | int) -> Team:
@@ -85,7 +91,8 @@ def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, b
             windows, memory, fits, spent = carry
             after, memory, block = each(partial(advance, plan, data, goal))(own, whole, windows, memory)
             steps = (block.report[..., 1] - windows.tally.steps).max(1).sum().astype(jnp.int32)
-            return after, memory, _record(fits, places, windows.position, block), spent + 10 + steps
+            fits = _record(fits, members.mean.shape[1], places, windows.position, block)
+            return after, memory, fits, spent + 10 + steps
 
         memory = each(lambda stalled: Memory.blank(plan, stalled, dtype))(windows.stalled)
         windows, _, fits, spent = lax.while_loop(
@@ -107,6 +114,6 @@ def widen(team: Team, capacity: int) -> Team:
     more, p = capacity - windows.features.shape[1], windows.priority.shape[1]
     index = jnp.pad(windows.features, ((0, 0), (0, more)), constant_values=p)
     if fits.features is not None:
-        room = (0, 0), (0, 0), (0, more)
+        room = (0, 0), (0, 0), (0, max(capacity - fits.coef.shape[2], 0))
         fits = fits._replace(coef=jnp.pad(fits.coef, room), features=jnp.pad(fits.features, room, constant_values=p))
     return Team(team.numbers, windows._replace(features=index, b=jnp.pad(windows.b, ((0, 0), (0, more), (0, 0)))), fits)

@@ -19,7 +19,7 @@ from jaxreg.engine.linalg import place_of_largest, sums
 from jaxreg.engine.plan import Walk
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers.finish import SHARPER
-from jaxreg.engine.stage import Fits, Team
+from jaxreg.engine.stage import Fits, Team, stored
 from jaxreg.engine.views import Rows, restrict
 from jaxreg.engine.window import Goal
 from jaxreg.penalties.terms import Terms
@@ -54,11 +54,11 @@ def _loop[T](used: Array, width: int, body: Callable[[Array, T], T], start: T) -
 
 
 def _combine(row: Callable[[Array], Array], shares: Array, used: Array, start: Array) -> Array:
-    """start + shares @ rows, for shares that are zero from `used` on. Rows from there on are never read."""
+    """start + shares @ rows, for shares that are zero from `used` on."""
 
     def add(i: Array, total: Array) -> Array:
         for k in range(UNROLL):
-            total += _at(shares, UNROLL * i + k) * row(jnp.minimum(UNROLL * i + k, used - 1))
+            total += _at(shares, UNROLL * i + k) * row(UNROLL * i + k)
         return total
 
     return _loop(used, UNROLL, add, start)
@@ -182,11 +182,13 @@ def _walk(
         loss = jnp.maximum(null_loss + gain, 0)
         gap = certificate.relative(gap + (1 - shrink) ** 2 * loss, loss + penalty, member.floor)
         report = jnp.concatenate([gap, steps[None].astype(dtype), member.explained(loss)])
-        coef = jnp.zeros(p, dtype).at[s.features].set(s.b * scale, mode="drop").at[-1].set(intercept[0])
+        index = jnp.append(jnp.where(s.features == p - 1, p, s.features), jnp.int32(p - 1))
+        coef, index = stored(fits, p, index, jnp.append(s.b * scale, intercept))
         held_out = None
         if s.held_out is not None:
             held_out = _combine(partial(_at, s.held_out), s.b, s.used, origin[member.test, 0])
-        fits = jax.tree.map(lambda a, new: a.at[place, k].set(new, mode="drop"), fits, Fits(coef, report, held_out))
+        fit = Fits(coef, report, held_out, index)
+        fits = jax.tree.map(lambda a, new: a.at[place, k].set(new, mode="drop"), fits, fit)
         done = gap[0] <= goal.tol * jnp.where(repeats < REPEATS, SHARPER, 1)
         return k + done, s, steps * ~done, jnp.where(done, 0, repeats + 1), fits
 
@@ -196,7 +198,7 @@ def _walk(
 
     none = jnp.int32(0)
     inverse = jnp.zeros((plan.panels * slots, slots // plan.panels), dtype)
-    rows = None if plan.matrix else jnp.empty((slots, p), dtype)  # Its pages take up memory only once they are written.
+    rows = None if plan.matrix else jnp.zeros((slots, p), dtype)
     held_out = None if member.test is None else jnp.zeros((slots, len(member.test)), dtype)
     features = jnp.full(slots, p, jnp.int32)
     empty = _Support(features, zeros, zeros, zeros, inverse, rows, none, reach, null_gradient, held_out)
