@@ -167,7 +167,7 @@ def _search(task: Task, radius: Array) -> tuple[Array, Solved]:
         gap = ball.gap(ends, share, certain=True)
         lam = xp.where(ball.dual(ends.outside) > ball.dual(ends.inside), ends.outside.lam, ends.inside.lam)
         mix = Point(*(a + share * (b - a) for a, b in zip(ends.inside, ends.outside, strict=True)))
-    solved = Solved(mix.coef, mix.intercept, gap.astype(dtype), ends.n_iter, 1 - mix.loss, None)
+    solved = Solved(mix.coef, mix.intercept, gap.astype(dtype), ends.n_iter, deviance_ratio=1 - mix.loss)
     if task.checks.valid is not True:
         lam, solved = jax.tree.map(lambda a: jnp.where(task.checks.valid, a, jnp.nan).astype(a.dtype), (lam, solved))
     return lam[None], jax.tree.map(lambda a: a[None, None], solved)

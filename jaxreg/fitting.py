@@ -32,6 +32,12 @@ class Common(TypedDict, total=False):
     progress: bool | None
 
 
+def path_of(task: Task, lambdas: Array, own: Solved, title: str) -> Path:
+    """The fits of one member, as the caller sees them."""
+    done, schema = task.converged(own.gap), Schema.of(task, title)
+    return Path(own.coef, own.intercept, own.gap, done, own.n_iter, schema, lambdas, own.deviance_ratio)
+
+
 def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
     """The path of the first member, with lambdas descending. An eager call warns if any member did not converge."""
     done = task.converged(solved.gap)
@@ -48,17 +54,7 @@ def assemble(task: Task, lambdas: Array, solved: Solved) -> Path:
         warn_unconverged(
             f"{np.sum(~done)} of {done.size} fits did not reach tol={task.tol:g}, from lambda={first:.4g}. {cause}"
         )
-    schema = Schema.of(task, type(task.penalty).__name__)
-    return Path(
-        solved.coef[0],
-        solved.intercept[0],
-        solved.gap[0],
-        done[0],
-        solved.n_iter[0],
-        schema,
-        lambdas,
-        solved.deviance_ratio[0],
-    )
+    return path_of(task, lambdas, solved.members(0), type(task.penalty).__name__)
 
 
 def fit(X: Any, y: Any, lam: Any, *, warm_start: Any = None, **common: Unpack[Common]) -> Fit:

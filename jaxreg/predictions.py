@@ -3,6 +3,8 @@
 Coefficients are as the engine holds them, (members, lambdas, features). The first member holds no rows out.
 """
 
+from functools import partial
+
 import jax
 import numpy as np
 
@@ -12,6 +14,7 @@ from jaxreg.engine.problem import Products
 from jaxreg.engine.tiles import Tiles
 from jaxreg.inputs import design
 from jaxreg.inputs.encoding import Encoding
+from jaxreg.metrics import METRICS
 
 
 @jax.jit
@@ -48,10 +51,8 @@ def squared_errors(encoding: Encoding, test: Array, coef: Array, blocks: Product
     slack = (b.reshape(folds, -1, encoding.p) @ XX).reshape(b.shape) - 2 * Xy.reshape(folds, 1, encoding.p, -1).mT
     sums = yy[:, None] + (b * slack).sum((2, 3))
     sizes = yy[:, None] + (np.vecdot(abs(b), np.sqrt(XX.diagonal(0, 1, 2))[:, None, None]) ** 2).sum(2)
-    if not (sums >= np.finfo(b.dtype).eps ** (1 / 3) * sizes).all():
-        y = data.y.reshape(encoding.n, -1)[test[1:], None].swapaxes(1, 2)
-        misses = on_host(encoding, test, coef)[1:].reshape(folds, count, *y.shape[2:])
-        misses -= y
-        misses *= np.sqrt(weights)[:, None, :, None]
-        sums = np.einsum("flrk,flrk->fl", misses, misses)
-    return divide(sums, weights.sum(1, keepdims=True), np.nan)
+    if (sums >= np.finfo(b.dtype).eps ** (1 / 3) * sizes).all():
+        return divide(sums, weights.sum(1, keepdims=True), np.nan)
+    y = data.y.reshape(encoding.n, -1)[test[1:]]
+    eta = on_host(encoding, test, coef)[1:].reshape(folds, count, *y.shape[1:])
+    return np.array(list(map(partial(METRICS["mse"], data.family), y, eta, weights[:, None])))

@@ -17,6 +17,10 @@ from jaxreg.inputs.response import Classes
 from jaxreg.inputs.task import Task
 
 
+def nonzero_columns(coef: Array, tail: tuple[int, ...]) -> Array:
+    return (coef != 0).any(-1) if tail else coef != 0
+
+
 @pytree
 class Schema:
     """What a model was fitted to."""
@@ -67,7 +71,7 @@ class _Model:
     @property
     def selected(self) -> Array:
         """A mask of the columns with a nonzero coefficient."""
-        return (self.coef != 0).any(-1) if self.schema.tail else self.coef != 0
+        return nonzero_columns(self.coef, self.schema.tail)
 
     def to_frame(self, library: str | None = None) -> Any:
         """The intercept and the coefficients, a row for each. `library` is by default that of X, or "pandas"."""

@@ -12,7 +12,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxreg import predictions
-from jaxreg._arrays import Array, is_traced, namespace
+from jaxreg._arrays import Array, is_traced, masked, namespace
 from jaxreg._checks import numbers, whole
 from jaxreg._progress import progress_bar
 from jaxreg._resources import require_memory
@@ -36,10 +36,19 @@ class Solved(NamedTuple):
     gap: Array
     n_iter: Array
     deviance_ratio: Array
-    held_out: Array | None
+    held_out: Array | None = None
     """(folds, lambdas, rows, *tail), the linear predictor less `Encoding.shift`. A joint loss has all rows."""
     errors: Array | None = None
     """(folds, lambdas), the mean squared errors, if they stand in for those."""
+
+    def members(self, which: int | slice) -> "Solved":
+        """The fits of some members, without what they make of held-out rows."""
+        return jax.tree.map(lambda a: a[which], self._replace(held_out=None, errors=None))
+
+    def blanked(self, exists: Array) -> "Solved":
+        """With NaN for the fits, along the first axis, that do not exist."""
+        coef, intercept, explained = (masked(exists, a) for a in (self.coef, self.intercept, self.deviance_ratio))
+        return self._replace(coef=coef, intercept=intercept, deviance_ratio=explained)
 
 
 @contextmanager

@@ -213,7 +213,9 @@ def run_walk(plan: Walk, data: Data, members: Member, goal: Goal, team: Team, pl
     def one(place: Array, team: Team) -> Team:
         member = jax.tree.map(lambda a: a[team.numbers[place]], members)
         position, b, strength, fits = _walk(plan, data, member, goal, place, team.fits)
-        priority, need = working_set.rank(data.terms, member.scale > 0, b != 0, divide(strength, goal.lambdas[position]))
+        priority, need = working_set.rank(
+            data.terms, member.scale > 0, b != 0, divide(strength, goal.lambdas[position])
+        )
         found = dict(position=position, start=b, top=strength.max(), priority=priority, need=need, started=False)
         rows = {name: getattr(team.windows, name).at[place].set(value) for name, value in found.items()}
         return Team(team.numbers, team.windows._replace(**rows), fits)

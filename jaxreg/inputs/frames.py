@@ -3,12 +3,13 @@
 __lazy_modules__ = ["narwhals"]
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from jaxreg._arrays import Array, namespace, pytree, static
+from jaxreg._arrays import Array, divide, dot, namespace, pytree, static
 from jaxreg._checks import numbers
 from jaxreg._resources import require_memory
 from jaxreg._warnings import warn
@@ -50,6 +51,10 @@ class Coding:
     @property
     def has_dummies(self) -> bool:
         return any(levels is not None for levels in self.levels)
+
+    def averaged(self, X: Array, weights: Array) -> "Coding":
+        """With the `means` under these weights, or under each row of them."""
+        return replace(self, means=dot(divide(weights, weights.sum(-1, keepdims=True)), X))
 
 
 def _is_text(frame: Any, name: Any, dtype: Any) -> bool:

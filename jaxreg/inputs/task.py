@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg._arrays import Array, dot, is_traced, namespace
+from jaxreg._arrays import Array, is_traced, namespace
 from jaxreg._checks import Checks, choice, numbers, one_each, whole
 from jaxreg.engine.implicit import frozen
 from jaxreg.engine.plan import SOLVERS
@@ -145,7 +145,7 @@ class Task:
             self.terms = replace(self.terms, box=box, lasso=self.terms.lasso and signs)
         self.check_rows(self.weights[None], None)
         if self.coding and self.coding.has_dummies:
-            self.coding = replace(self.coding, means=dot(frozen(self.weights / self.weights.sum()), self.X))
+            self.coding = self.coding.averaged(self.X, frozen(self.weights))
 
     @property
     def strata(self) -> Array | None:

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxreg._arrays import Array, divide, masked, pytree
+from jaxreg._arrays import Array, masked, pytree
 from jaxreg._checks import Checks, whole
 from jaxreg._devices import mesh_of
 from jaxreg._progress import progress_bar
@@ -17,7 +17,7 @@ from jaxreg._warnings import warn_unconverged
 from jaxreg.fitting import fit_path
 from jaxreg.inputs.folds import Splits
 from jaxreg.inputs.task import Task
-from jaxreg.results import Fit, Schema
+from jaxreg.results import Fit, Schema, nonzero_columns
 from jaxreg.session import Session, Solved, precision
 
 CELLS = 2**21
@@ -54,9 +54,9 @@ def _refits(
             train, none = np.where(valid[:, None], own, 1), np.full((size, 1), task.n)
             splits = Splits(train, none, np.zeros(size, int), range(size), False)
             solved = Session(quiet, len(lambdas), splits, True, mesh=mesh).solve(lambdas)
-            coef, intercept, gap, n_iter, explained = (a[1:] for a in solved[:5])
-            coef, intercept, gap = (masked(valid, a) for a in (coef, intercept, gap))
-            parts.append((keep(Solved(coef, intercept, gap, n_iter, explained, None)), task.converged(gap).all(1)))
+            solved = solved.members(slice(1, None)).blanked(valid)
+            solved = solved._replace(gap=masked(valid, solved.gap))
+            parts.append((keep(solved), task.converged(solved.gap).all(1)))
             show(min(first + size, len(counts)))
     values, good = jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(counts)], *parts)
     if not good.all():
@@ -87,9 +87,7 @@ def bootstrap(
     shared = Schema.of(task, type(task.penalty).__name__), lam
     schema, lams = jax.tree.map(lambda a: np.repeat(np.asarray(a)[None], len(counts), 0), shared)
     if task.coding and task.coding.has_dummies:
-        weights = counts * task.weights
-        means = divide(weights, weights.sum(1, keepdims=True)) @ task.X
-        schema = replace(schema, coding=replace(schema.coding, means=means))
+        schema = replace(schema, coding=task.coding.averaged(task.X, counts * task.weights))
     with precision(task):
         return task.placement.deliver(Fit(solved.coef, solved.intercept, solved.gap, good, solved.n_iter, schema, lams))
 
@@ -122,11 +120,9 @@ def stability_selection(
         * 2
         * np.geomspace(1, path.lambdas[(path.n_nonzero <= size).sum() - 1] / path.lambdas[0] / 3, 48)
     )
-
-    def chosen(solved: Solved) -> Array:
-        return (solved.coef != 0).any(-1) if task.tail else solved.coef != 0
-
-    selected, good = _refits(task, lambdas.astype(task.placement.dtype), halves, devices, chosen)
+    selected, good = _refits(
+        task, lambdas.astype(task.placement.dtype), halves, devices, lambda own: nonzero_columns(own.coef, task.tail)
+    )
     if not good.any():
         raise ValueError("no half of the rows could be fitted")
     used = np.logical_or.accumulate(selected[good], 1).sum(2).mean(0)

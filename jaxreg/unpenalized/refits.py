@@ -54,13 +54,13 @@ def _directly(moments: Moments, capacity: int, mask: Array, last: Solved) -> Sol
     index = _places(mask, capacity)
     coef, intercept, gap, explained = moments.solve(index)
     coef, intercept = _spread(coef, index, len(mask)).reshape(last.coef.shape), intercept.reshape(last.intercept.shape)
-    return Solved(coef, intercept, gap, jnp.int32(1), explained, None)
+    return Solved(coef, intercept, gap, jnp.int32(1), explained)
 
 
 def absent(arrays: Arrays) -> Solved:
     """What stands for a refit that has no optimum."""
     zeros, tail = partial(jnp.zeros, dtype=arrays.X.dtype), arrays.offset.shape[1:]
-    return Solved(zeros((len(arrays.X), *tail)), zeros(tail), zeros(()) + jnp.inf, jnp.int32(0), zeros(()), None)
+    return Solved(zeros((len(arrays.X), *tail)), zeros(tail), zeros(()) + jnp.inf, jnp.int32(0), zeros(()))
 
 
 def by_engine(settings: Settings, arrays: Arrays, tol: Array, mask: Array, last: Solved) -> Solved:

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from jaxreg._arrays import Array, is_traced, masked, namespace
+from jaxreg._arrays import Array, is_traced, namespace
 from jaxreg._warnings import warn_unconverged
 from jaxreg._watch import watched
+from jaxreg.fitting import path_of
 from jaxreg.inputs.task import Task
-from jaxreg.results import Path, Schema
+from jaxreg.results import Path
 from jaxreg.session import Solved
 
 
 def as_path(task: Task, solved: Solved, lambdas: Array, title: str) -> Path:
     """The first member's refits. Those that have no optimum hold NaN."""
-    coef, intercept, gap, n_iter, explained = (a[0] for a in solved[:5])
-    coef, intercept, explained = (masked(namespace(gap).isfinite(gap), a) for a in (coef, intercept, explained))
-    return Path(coef, intercept, gap, task.converged(gap), n_iter, Schema.of(task, title), lambdas, explained)
+    own = solved.members(0)
+    return path_of(task, lambdas, own.blanked(namespace(own.gap).isfinite(own.gap)), title)
 
 
 def watched_unless_absent(path: Path) -> Path:

@@ -1,11 +1,14 @@
 """The walk, and its hand-over to the ladder."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from reference import Problem, simulate, uneven
 from scipy import sparse
 
 import jaxreg
+from jaxreg.engine import driver, plan
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -18,10 +21,26 @@ def test_awkward_designs(seed):
     Problem(X, y, **model).assert_certified(path)
 
 
-def test_a_support_that_outgrows_it():
-    X, y = simulate(n=600, p=300)
+@pytest.mark.parametrize(("n", "p", "slots"), [(600, 300, 128), (50, 400, 16), (90, 400, 72)])
+def test_a_support_that_outgrows_it(n, p, slots, monkeypatch):
+    monkeypatch.setattr(plan, "walk", lambda shape: plan.Walk(slots, 1, n > p))
+    X, y = simulate(n=n, p=p)
     path = jaxreg.fit_path(X, y, tol=1e-10)
-    assert path.n_nonzero[-1] > 280 and Problem(X, y).violation(path).max() < 1e-3
+    assert path.n_nonzero[-1] > slots and Problem(X, y).violation(path).max() < 1e-3
+
+
+def test_folds_of_collinear_columns_with_a_large_support(monkeypatch):
+    """Each fold forms its own Gram matrix, and each returns to Python."""
+    monkeypatch.setattr(driver, "WORK", 1)
+    X, y = simulate(n=360, p=300, rho=0.995)
+    folds = np.arange(360) % 3
+    cv = jaxreg.cross_validate(X, y, folds=folds, keep=True, lambda_min_ratio=1e-5)
+    assert cv.path.n_nonzero[-1] > 256 and cv.path.n_iter.max() < 100
+    Problem(X, y).assert_certified(cv.path)
+    for k in range(3):
+        own = replace(cv.path, coef=cv.fold_coef[k], intercept=cv.fold_intercept[k])
+        assert Problem(X, y, weights=1.0 * (folds != k)).violation(own).max() < 1e-3
+        np.testing.assert_allclose(cv.scores[k], ((own.predict(X) - y)[:, folds == k] ** 2).mean(1), rtol=1e-6)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -73,7 +73,7 @@ def test_folds_side_by_side_that_outgrow_a_rung_at_different_times(accelerator, 
     Problem(X, y).assert_certified(cv.path, every=23)
 
 
-@pytest.mark.parametrize("responses", [1, 2])
+@pytest.mark.parametrize("responses", [pytest.param(1, marks=pytest.mark.slow), 2])
 def test_folds_whose_working_sets_are_read_from_x_in_place(responses, monkeypatch):
     monkeypatch.setattr(plan, "_capacities", lambda shape: [1280, shape.p])
     monkeypatch.setattr(plan, "cores", lambda: 2)
