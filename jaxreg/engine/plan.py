@@ -113,11 +113,13 @@ def _may_walk(shape: Shape) -> bool:
 def walk(shape: Shape) -> Walk | None:
     """Within these sizes it is about as fast as the ladder on independent columns, and far faster on collinear ones."""
     matrix = uses_gram(shape) or (_fills_up(shape) and shape.p <= SQUARE)
-    if not (_may_walk(shape) and (matrix or (shape.n * shape.p <= 2**20 and shape.p <= 8192))):
+    # A walk always starts from no features, so one window of lambdas costs it as much as a whole path.
+    cells, most = (2**20, SQUARE) if shape.lambdas > WINDOW else (2**19, 256)
+    if not (_may_walk(shape) and (matrix or (shape.n * shape.p <= cells and shape.p <= 8192))):
         return None
     slots = min(shape.n, shape.p)
-    if slots > SQUARE:  # The ladder may have to take over anyway, and does best from about here.
-        slots = 512
+    if slots > most:  # The ladder may have to take over anyway, and is the faster from about 512.
+        slots = min(most, 512)
     panels = math.ceil(slots / 128)
     return Walk(8 * panels * math.ceil(slots / (8 * panels)), panels, matrix)
 

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, working_set
-from jaxreg.engine.hessians import Product
+from jaxreg.engine.hessians import Matrix, Product
 from jaxreg.engine.linalg import place_of_largest, sums
 from jaxreg.engine.plan import Walk
 from jaxreg.engine.problem import Data, Member
@@ -37,7 +37,7 @@ class _Support(NamedTuple):
     pull: Array  # the penalty's slope at lambda = 1
     diagonal: Array  # of the Hessian
     inverse: Array  # (panels * slots, slots / panels), of the Hessian, one panel of its columns below the other
-    rows: Array | None  # (slots, p), of the Hessian, unless it is held whole
+    rows: Any  # (slots, p), of the Hessian, unless it is held whole
     used: Array  # no slot from here on has been filled
     reach: Array  # (p,), one over the penalty of each feature that may enter
     gradient: Array  # (p,)
@@ -86,7 +86,8 @@ def _pivot(inverse: Array, left: Array, right: Array, used: Array) -> Array:
 
         def add(i: Array, inverse: Array) -> Array:
             first = j * slots + UNROLL * i
-            rows, shares = (lax.dynamic_slice_in_dim(*pair, UNROLL) for pair in ((inverse, first), (left, UNROLL * i)))
+            rows = lax.dynamic_slice_in_dim(inverse, first, UNROLL)
+            shares = lax.dynamic_slice_in_dim(left, UNROLL * i, UNROLL)
             return lax.dynamic_update_slice_in_dim(inverse, rows + shares[:, None] * part, first, 0)
 
         return _loop(used, UNROLL, add, inverse)
@@ -115,7 +116,7 @@ def _walk(
         return values.at[s.features].get(mode="fill", fill_value=0)
 
     def row_of(s: _Support, slot: Array) -> Array:
-        return _at(s.rows, slot) if isinstance(hessian, Product) else _at(hessian.matrix, _at(s.features, slot))
+        return _at(hessian.matrix, _at(s.features, slot)) if isinstance(hessian, Matrix) else _at(s.rows, slot)
 
     def enter(carry: tuple[_Support, Array, Array]) -> tuple[_Support, Array, Array]:
         """Also gives the vector whose outer product it adds to the inverse."""
@@ -183,11 +184,11 @@ def _walk(
         gap = certificate.relative(gap + (1 - shrink) ** 2 * loss, loss + penalty, member.floor)
         report = jnp.concatenate([gap, steps[None].astype(dtype), member.explained(loss)])
         index = jnp.append(jnp.where(s.features == p - 1, p, s.features), jnp.int32(p - 1))
-        coef, index = stored(fits, p, index, jnp.append(s.b * scale, intercept))
+        coef, features = stored(fits, p, index, jnp.append(s.b * scale, intercept))
         held_out = None
         if s.held_out is not None:
             held_out = _combine(partial(_at, s.held_out), s.b, s.used, origin[member.test, 0])
-        fit = Fits(coef, report, held_out, index)
+        fit = Fits(coef, report, held_out, features)
         fits = jax.tree.map(lambda a, new: a.at[place, k].set(new, mode="drop"), fits, fit)
         done = gap[0] <= goal.tol * jnp.where(repeats < REPEATS, SHARPER, 1)
         return k + done, s, steps * ~done, jnp.where(done, 0, repeats + 1), fits
@@ -213,10 +214,9 @@ def run_walk(plan: Walk, data: Data, members: Member, goal: Goal, team: Team, pl
     def one(place: Array, team: Team) -> Team:
         member = jax.tree.map(lambda a: a[team.numbers[place]], members)
         position, b, strength, fits = _walk(plan, data, member, goal, place, team.fits)
-        priority, need = working_set.rank(
-            data.terms, member.scale > 0, b != 0, divide(strength, goal.lambdas[position])
-        )
-        found = dict(position=position, start=b, top=strength.max(), priority=priority, need=need, started=False)
+        top, strength = strength.max(), divide(strength, goal.lambdas[position])
+        priority, need = working_set.rank(data.terms, member.scale > 0, b != 0, strength)
+        found = dict(position=position, start=b, top=top, priority=priority, need=need, started=False)
         rows = {name: getattr(team.windows, name).at[place].set(value) for name, value in found.items()}
         return Team(team.numbers, team.windows._replace(**rows), fits)
 

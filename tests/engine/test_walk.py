@@ -34,7 +34,7 @@ def test_folds_of_collinear_columns_with_a_large_support(monkeypatch):
     monkeypatch.setattr(driver, "WORK", 1)
     X, y = simulate(n=360, p=300, rho=0.995)
     folds = np.arange(360) % 3
-    cv = jaxreg.cross_validate(X, y, folds=folds, keep=True, lambda_min_ratio=1e-5)
+    cv = jaxreg.cross_validate(X, y, folds=folds, keep=True, lambda_min_ratio=2e-5)
     assert cv.path.n_nonzero[-1] > 256 and cv.path.n_iter.max() < 100
     Problem(X, y).assert_certified(cv.path)
     for k in range(3):

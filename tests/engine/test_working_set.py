@@ -31,7 +31,7 @@ def test_wide(family, name, solver):
 
 
 def test_a_few_lambdas_far_below_the_largest():
-    X, y = simulate(n=100, p=3000, rho=0)
+    X, y = simulate(n=100, p=6000, rho=0)
     path = jaxreg.fit_path(X, y, lambdas=[0.1, 0.06], max_iter=10_000)
     assert path.converged.all()
     assert Problem(X, y).violation(path).max() < 1e-3
