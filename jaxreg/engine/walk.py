@@ -25,6 +25,9 @@ from jaxreg.engine.window import Goal
 from jaxreg.penalties.terms import Terms
 
 UNROLL = 4
+APART = 0.05
+"""The share of a feature that the support must leave unexplained for it to follow another in. A pivot on less costs
+the inverse digits, and such a feature often has to leave again."""
 REPEATS = 3
 """Further Newton steps on a support, which remove the rounding of its inverse."""
 
@@ -64,8 +67,9 @@ def _combine(row: Callable[[Array], Array], shares: Array, used: Array, start: A
     return _loop(used, UNROLL, add, start)
 
 
-def _times(inverse: Array, shares: Array, used: Array, start: Array) -> Array:
-    """start + inverse @ shares."""
+def _times(inverse: Array, shares: Array, used: Array) -> Array:
+    """inverse @ shares, for shares that are zero from `used` on."""
+    start = jnp.zeros_like(shares)
     slots, width = len(shares), inverse.shape[1]
 
     def panel(j: Array, totals: Array) -> Array:
@@ -105,6 +109,7 @@ def _walk(
     origin = view.offset if isinstance(view, Rows) else jnp.zeros((p, 1), dtype)
     hessian = Product(view.columns, view.weights) if isinstance(view, Rows) and not plan.matrix else view.matrix(1)
     null_gradient, null_loss = view.gradient(view.derivatives(origin)[0])[:, 0], view.loss(origin)[0]
+    none = jnp.int32(0)
     free = info.max**0.5  # The reach of an unpenalized feature, which enters at any lambda.
     reach = jnp.where(member.scale > 0, divide(1, l1, free), 0)
     barely = 1 + jnp.maximum(SHARPER * goal.tol / 10, 16 * info.eps)
@@ -118,32 +123,49 @@ def _walk(
     def row_of(s: _Support, slot: Array) -> Array:
         return _at(hessian.matrix, _at(s.features, slot)) if isinstance(hessian, Matrix) else _at(s.rows, slot)
 
-    def enter(carry: tuple[_Support, Array, Array]) -> tuple[_Support, Array, Array]:
-        """Also gives the vector whose outer product it adds to the inverse."""
-        s, j, _ = carry
+    def strongest(s: _Support, lam: Array) -> tuple[Array, Array]:
+        """The feature to enter next, or -1, and the largest strength outside the support."""
+        pull = pull_of(s.gradient) * s.reach
+        j = place_of_largest(pull)
+        strength = jnp.where(s.reach[j] < free, pull[j] / lam, jnp.inf)
+        return jnp.where((strength > barely) & (s.features.max() == p), j, -1), strength
+
+    def enter(lam: Array, carry: tuple[_Support, Array, Array, Array]) -> tuple[_Support, Array, Array, Array]:
+        """Let j into a solved support, and add its part to the Newton step d.
+
+        Where rows are free to read, others follow before the gradient is renewed, until d has satisfied one.
+        """
+        s, j, d, count = carry
         slot, row = jnp.where(s.features == p, numbers, slots).min(), hessian.column(j)[:, 0]
-        here, shared, used = numbers == slot, of_slots(row, s), jnp.maximum(s.used, slot + 1)
-        solved = _times(s.inverse, shared, s.used, zeros)
+        shared, pull = of_slots(row, s), -jnp.sign(s.gradient[j]) * l1[j]
+        residual = s.gradient[j] + lam * pull + (shared * d).sum()
+        wanted = (count == 0) | (residual * pull < 0)
+        solved = _times(s.inverse, shared, s.used * wanted)
         schur = jnp.maximum(row[j] - (shared * solved).sum(), info.eps**0.75 * row[j])
-        inverse = _pivot(s.inverse, (solved - here) / schur, solved - here, used)
-        index, pull = jnp.where(here, j, s.features), jnp.where(here, -jnp.sign(s.gradient[j]) * l1[j], s.pull)
+        joins = (count == 0) | wanted & (schur > APART * row[j])
+        here, used = (numbers == slot) & joins, jnp.maximum(s.used, (slot + 1) * joins)
+        added = joins * (solved - here) / schur
         if s.held_out is not None and isinstance(view, Rows):
             s = s._replace(held_out=s.held_out.at[slot].set(view.columns.dense(j)[member.test]))
-        if s.rows is not None:
-            s = s._replace(rows=s.rows.at[slot].set(row))
-        s = s._replace(diagonal=jnp.where(here, row[j], s.diagonal), reach=s.reach.at[j].set(0))
-        s = s._replace(features=index, pull=pull, inverse=inverse, used=used)
-        return s, jnp.int32(-1), (solved - here) * lax.rsqrt(schur)
+        s = s._replace(
+            features=jnp.where(here, j, s.features),
+            pull=jnp.where(here, pull, s.pull),
+            diagonal=jnp.where(here, row[j], s.diagonal),
+            inverse=_pivot(s.inverse, added, solved - here, used * joins),
+            rows=None if plan.matrix else s.rows.at[slot].set(row),
+            used=used,
+            reach=s.reach.at[j].multiply(~joins),
+        )
+        following = jnp.where(joins, strongest(s, lam)[0], -1) if plan.matrix else jnp.int32(-1)
+        return s, following, d + residual * added, count + 1
 
     def step(
         lam: Array, carry: tuple[_Support, Array, Array, Array, Array]
     ) -> tuple[_Support, Array, Array, Array, Array]:
-        """Let a feature in, take a Newton step as far as the first change of sign, and find the next to enter."""
+        """Let features in, take a Newton step as far as the first change of sign, and find the next to enter."""
         s, entering, _, _, steps = carry
-        s, _, added = lax.while_loop(lambda carry: carry[1] >= 0, enter, (s, entering, zeros))
-        residual = of_slots(s.gradient, s) + lam * s.pull
-        # A feature enters once the others are solved, so only what it added to the inverse is left to apply.
-        d = -_times(s.inverse, residual, s.used * (entering < 0), added * (added * residual).sum())
+        d = -_times(s.inverse, of_slots(s.gradient, s) + lam * s.pull, s.used * (entering < 0))
+        s, _, d, _ = lax.while_loop(lambda carry: carry[1] >= 0, partial(enter, lam), (s, entering, d, none))
         nearness = jnp.where(d * s.pull < 0, jnp.abs(d / s.b), 0)  # One over the length at which b passes zero.
         slot = place_of_largest(nearness)
         blocked = nearness[slot] > 1
@@ -156,10 +178,8 @@ def _walk(
         open_reach = jnp.where(jnp.arange(p) == leaving, reach, s.reach)
         s = s._replace(features=jnp.where(stays, s.features, p), b=b, pull=s.pull * stays)
         s = s._replace(inverse=inverse, reach=open_reach, gradient=gradient)
-        worst = place_of_largest(pull_of(gradient) * open_reach)
-        strength = jnp.where(open_reach[worst] < free, pull_of(gradient)[worst] * open_reach[worst] / lam, jnp.inf)
-        enters = ~blocked & (strength > barely) & (s.features.max() == p)
-        return s, jnp.where(enters, worst, -1), strength, blocked | enters, steps + 1
+        entering, strength = strongest(s, lam)
+        return s, jnp.where(blocked, -1, entering), strength, blocked | (entering >= 0), steps + 1
 
     def visit(carry: tuple[Any, ...]) -> tuple[Any, ...]:
         k, s, steps, repeats, fits = carry
@@ -197,7 +217,6 @@ def _walk(
         k, _, steps, repeats, _ = carry
         return (k < goal.size) & (goal.lambdas[k] > 0) & (repeats <= REPEATS) & (steps < goal.max_iter)
 
-    none = jnp.int32(0)
     inverse = jnp.zeros((plan.panels * slots, slots // plan.panels), dtype)
     rows = None if plan.matrix else jnp.zeros((slots, p), dtype)
     held_out = None if member.test is None else jnp.zeros((slots, len(member.test)), dtype)
