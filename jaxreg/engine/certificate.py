@@ -37,10 +37,13 @@ def free_radius(b: Array, diagonal: Array, objective: Array) -> Array:
     return jnp.abs(b) + jnp.sqrt(divide(objective, diagonal))
 
 
-def rounding(b: Array, diagonal: Array, loss: Array) -> Array:
-    """The error that rounding leaves in each feature's gradient."""
+def rounding(b: Array, diagonal: Array, loss: Array, floor: Array) -> Array:
+    """The error that rounding leaves in each feature's gradient.
+
+    No more is excused than would cost the objective its `floor`, however large the coefficients are.
+    """
     size = jnp.sqrt(2 * jnp.abs(loss) + inner(diagonal * b, b))
-    return 2 * jnp.finfo(b.dtype).eps * jnp.sqrt(diagonal) * size
+    return jnp.sqrt(diagonal) * jnp.minimum(2 * jnp.finfo(b.dtype).eps * size, jnp.sqrt(floor))
 
 
 def denoised(terms: Terms, b: Array, gradient: Array, noise: Array) -> Array:

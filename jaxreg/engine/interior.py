@@ -67,7 +67,9 @@ def solve(
     def judged(b: Array, eta: Array, dual: Array, diagonal: Array, steps: Array) -> tuple[Solution, Array]:
         loss = view.loss(eta)
         objective = loss + total(terms.value(b))
-        gradient = certificate.cleaned(terms, b, view.gradient(dual), certificate.rounding(b, diagonal, loss))
+        gradient = certificate.cleaned(
+            terms, b, view.gradient(dual), certificate.rounding(b, diagonal, loss, member.floor)
+        )
         radius, mismatch = certificate.free_radius(b, diagonal, objective), partial(view.mismatch, eta, dual)
         gap = certificate.full_gap(mismatch, (terms, gradient), (terms, gradient), b, radius)
         gap = certificate.relative(gap, objective, member.floor)

@@ -109,7 +109,7 @@ def solve(
         own = curvature[:, fit, None]
         forms = [partial(view.columns.gram, (view.weights * own)[:, 0], own.dtype)]
         if plan.capacity > ROUGH:
-            forms.append(partial(view.columns.gram, (view.weights * own)[:, 0], jnp.float32))
+            forms.append(partial(_rough_hessian, view, own))
         matrix = lax.switch(shared.stale * (1 + rough.astype(jnp.int32)), [lambda: shared.matrix, *forms])
         used = jnp.where(shared.stale, own, shared.curvature)
         factor = divide(inner(view.weights, curvature), inner(view.weights, used))
@@ -127,7 +127,7 @@ def solve(
         hessian, curvature, shared = expand(s.eta, curvature, shared, fit, (count == 0) & ordinary & ~memory.stalled)
         diagonal = jnp.broadcast_to(hessian.diagonal(), s.b.shape)
         radius = certificate.free_radius(s.b, diagonal, objective)
-        noise = certificate.rounding(s.b, diagonal, s.loss)
+        noise = certificate.rounding(s.b, diagonal, s.loss, member.floor)
         x = Iterate(s.b, certificate.denoised(terms, s.b, gradient, noise), s.steps)
 
         # With no penalty at all, `project` goes first: it finds the solution of least norm. With more features
@@ -144,8 +144,6 @@ def solve(
             share = jnp.where(scouting, LOOSE, 0 if quadratic else jnp.minimum(LOOSE, divide(gap, objective)))
             model = model._replace(target=jnp.maximum(target, share * gap))
             x, memory = solvers.side_by_side(plan, model, x, memory, chain)
-        if quadratic and not plan.coordinate:  # A long step in float32 leaves an error, and no later step sees it.
-            x = x._replace(gradient=gradient + hessian.times(x.b - s.b))
         x = project(model, x, live, noise, jnp.where(metric > 0, metric, diagonal))
 
         end = terms.clip(x.b)
@@ -181,6 +179,12 @@ def solve(
     carry = start, request.open & (start.steps < request.limit) & (start.drift < ESCAPED), shared, memory, jnp.int32(0)
     s, _, _, memory, _ = lax.while_loop(lambda c: (c[4] == 0) | c[1].any() & (c[4] < STEPS), step, carry)
     return s, memory
+
+
+def _rough_hessian(view: Rows, curvature: Array) -> Array:
+    """In float32. The diagonal is raised, or rounding would make that of dependent columns indefinite."""
+    matrix = view.columns.gram((view.weights * curvature)[:, 0], jnp.float32)
+    return matrix * (1 + 2e-6 * jnp.eye(len(matrix), dtype=matrix.dtype))
 
 
 def _secant(view: View, eta: Array, slope: Array) -> Array:

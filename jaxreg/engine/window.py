@@ -114,7 +114,7 @@ def advance(
 
     # The certificate, over all features.
     objective = s.loss + total(terms.value(s.b))
-    noise = certificate.rounding(s.b, s.diagonal, s.loss)
+    noise = certificate.rounding(s.b, s.diagonal, s.loss, member.floor)
     if whole is None:
         everything, gradient = all_terms.at(lam, member.unit), view.full_gradient(s.dual, data, member, index)
         own = certificate.cleaned(terms, s.b, gradient[index], noise)

@@ -56,6 +56,12 @@ def side_by_side(
     x, lipschitz = proximal.descend(model, start, patience, memory.lipschitz)
     stalled = model.unsolved(x)
     memory = memory._replace(stalled=stalled.any(), lipschitz=lipschitz)
+    # Float32 leaves an error in the gradient, which an exact method would follow far along any null direction.
+    # Least squares takes one long step, so there the error is also too large for the gap.
+    free = (model.terms.free & (model.diagonal > 0)).sum(0).max()
+    matters = stalled.any() | (free > model.terms.outputs) | bool(chain and chain.alike)
+    exact = lax.cond(matters, lambda: start.gradient + model.hessian.times(x.b - start.b), lambda: x.gradient)
+    x = x._replace(gradient=exact)
     if plan.inverse:
         model = model._replace(limit=jnp.where(stalled, model.limit, 0))
         if chain:  # A stalled iterate is dense, and an active-set method does better from the last solution.

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide
 from jaxreg.engine.linalg import largest, place_of_largest, sums, total
-from jaxreg.engine.solvers.inverse import Inverse
+from jaxreg.engine.solvers.inverse import Inverse, least_pivot
 from jaxreg.engine.solvers.model import FLAT, Iterate, Model
 
 SHARPER = 1e-2
@@ -47,6 +47,8 @@ def finish(
     reach = divide(1, terms.total(model.diagonal))
     single = terms.total(jnp.ones_like(x.b)) == 1
     slots = jnp.arange(len(x.b))[:, None]
+    # Nothing else would end a step along a null direction of the unpenalized features, which rounding sets off.
+    tether = jnp.where(terms.free, least_pivot(x.b.dtype) * model.diagonal, 0)
 
     def step(s: _State) -> _State:
         b, gradient, steps = s.x
@@ -83,9 +85,8 @@ def finish(
         d = jnp.where(switch, jnp.where(chosen, landing - b, 0), d)
 
         change = model.hessian.times(d)
-        bend, own_bend, steepness, size = sums(
-            d * change, d * jax.jvp(terms.slope, (b,), (d,))[1], d * residual, model.diagonal * d * d
-        )
+        own_change = jax.jvp(terms.slope, (b,), (d,))[1] + tether * d
+        bend, own_bend, steepness, size = sums(d * change, d * own_change, d * residual, model.diagonal * d * d)
         length = s.trust * jnp.where(bend + own_bend > FLAT * eps * size, divide(-steepness, bend + own_bend), jnp.inf)
         inward = jnp.where(open_terms.smooth, 0, -terms.total(b * d))
         nearness = divide(inward, terms.total(b * b))  # One over the length at which a block passes zero.
@@ -106,9 +107,7 @@ def finish(
         x = Iterate(jnp.where(accept, new, b), jnp.where(accept, gradient + length * change, gradient), steps + s.live)
         onward = accept & ~switch & ~blocked
         if inverse is not None:
-            lagging = onward & (s.energy > 0)
-            broken = ~switch & ~(energy > 0)
-            inverse = inverse._replace(wear=inverse.wear + jnp.where(broken, 2 * len(b), lagging | ~accept)[0])
+            inverse = inverse.after(jnp.where(switch, 1, energy)[0], (onward & (s.energy > 0) | ~accept)[0])
         blocker = accept & blocked & ~single & (nearness == nearest) if terms.group is not None else s.blocker
         return _State(
             x,

@@ -18,13 +18,18 @@ from jaxreg.engine.solvers.model import Model
 from jaxreg.penalties.terms import Terms
 
 TURN = 0.3
+"""How far a group may move, relative to its norm, before its curvature is taken again."""
+
+
+def least_pivot(dtype: DTypeLike) -> Array:
+    return jnp.asarray(jnp.finfo(dtype).eps ** 0.75, dtype)
 
 
 def factored(loss: Array, terms: Terms, b: Array, support: Array) -> tuple[Array, bool]:
     """The Cholesky factor of one fit's Hessian on its support, slightly damped, from that of the `loss`."""
     eye = jnp.eye(len(b), dtype=b.dtype)
     penalty = jax.jvp(terms.slope, (jnp.broadcast_to(b, loss.shape),), (eye,))[1]
-    matrix = loss * (1 + jnp.finfo(b.dtype).eps ** 0.75 * eye) + penalty
+    matrix = loss * (1 + least_pivot(b.dtype) * eye) + penalty
     return cho_factor(jnp.where(support & support.T, matrix, eye), lower=True)
 
 
@@ -33,6 +38,7 @@ class Inverse(NamedTuple):
     held: Array  # (features, 1)
     wear: Array  # steps that an exact inverse would have saved
     anchor: Array  # (features, 1), where each group was when its curvature was taken
+    damping: Array  # the least pivot, relative to its feature's diagonal
 
     @classmethod
     def empty(cls, features: int, dtype: DTypeLike) -> Self:
@@ -41,6 +47,7 @@ class Inverse(NamedTuple):
             jnp.zeros((features, 1), bool),
             jnp.int32(0),
             jnp.zeros((features, 1), dtype),
+            least_pivot(dtype),
         )
 
     @classmethod
@@ -49,7 +56,7 @@ class Inverse(NamedTuple):
         assert isinstance(model.hessian, Matrix)
         held, eye = model.terms.support(b) & (model.diagonal > 0), jnp.eye(len(b), dtype=b.dtype)
         matrix = cho_solve(factored(model.hessian.matrix, model.terms, b, held), eye)
-        return cls(matrix, held & jnp.isfinite(matrix).all(), jnp.int32(0), b)
+        return cls(matrix, held & jnp.isfinite(matrix).all(), jnp.int32(0), b, least_pivot(b.dtype))
 
     def moved(self, source: Array) -> Self:
         """For a new working set, whose features were at `source` (past the end if they are new)."""
@@ -61,9 +68,17 @@ class Inverse(NamedTuple):
     def times(self, v: Array) -> Array:
         return jnp.where(self.held, dot(self.matrix, jnp.where(self.held, v, 0)), 0)
 
+    def after(self, energy: Array, wasted: Array) -> Self:
+        """Take note of a step, whose residual had this squared norm under the inverse.
+
+        If that is not positive, start afresh. Dependent features that stay in the support would break the
+        inverse again, since each later pivot magnifies their rounding, so it is damped more.
+        """
+        wear = self.wear + jnp.where(energy > 0, wasted, 2 * len(self.held))
+        return self._replace(wear=wear, damping=jnp.minimum(self.damping * jnp.where(energy >= 0, 1, 1e3), 1e-3))
+
     def on(self, support: Array, model: Model, b: Array) -> Self:
         """Pivot features out and in until the support is held. Start afresh once that has paid for itself."""
-        damping = jnp.finfo(b.dtype).eps ** 0.75
         slots = jnp.arange(len(b))[:, None]
         terms = model.terms
 
@@ -74,7 +89,7 @@ class Inverse(NamedTuple):
             here = slots == j
             column = model.hessian.column(j) + jax.jvp(terms.slope, (b,), (here.astype(b.dtype),))[1]
             solved = self._replace(matrix=matrix, held=held).times(column)
-            schur = jnp.maximum(jnp.abs(column[j] - inner(column, solved)), damping * column[j])
+            schur = jnp.maximum(jnp.abs(column[j] - inner(column, solved)), self.damping * column[j])
             v = jnp.where(held[j], matrix[j][:, None], solved - here)
             weight = 1 / jnp.where(held[j], -matrix[j, j], schur)
             kept = held & ~here
@@ -88,4 +103,4 @@ class Inverse(NamedTuple):
             due = jnp.where(held & support & turned & ~terms.smooth, 2, due)
             anchor = jnp.where(due > 0, b, anchor)
         matrix, held, _ = lax.while_loop(lambda carry: total(carry[2])[0] > 0, pivot, (self.matrix, held, due))
-        return type(self)._make([matrix, held, jnp.where(worn, 0, self.wear), anchor])
+        return self._replace(matrix=matrix, held=held, wear=jnp.where(worn, 0, self.wear), anchor=anchor)
