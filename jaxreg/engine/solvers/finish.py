@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide
 from jaxreg.engine.linalg import largest, place_of_largest, sums, total
-from jaxreg.engine.solvers.inverse import Inverse, least_pivot
+from jaxreg.engine.solvers.inverse import Inverse, least_damping
 from jaxreg.engine.solvers.model import FLAT, Iterate, Model
 
 SHARPER = 1e-2
@@ -48,7 +48,7 @@ def finish(
     single = terms.total(jnp.ones_like(x.b)) == 1
     slots = jnp.arange(len(x.b))[:, None]
     # Nothing else would end a step along a null direction of the unpenalized features, which rounding sets off.
-    tether = jnp.where(terms.free, least_pivot(x.b.dtype) * model.diagonal, 0)
+    tether = jnp.where(terms.free, least_damping(x.b.dtype) * model.diagonal, 0)
 
     def step(s: _State) -> _State:
         b, gradient, steps = s.x
@@ -107,11 +107,11 @@ def finish(
         x = Iterate(jnp.where(accept, new, b), jnp.where(accept, gradient + length * change, gradient), steps + s.live)
         onward = accept & ~switch & ~blocked
         if inverse is not None:
-            inverse = inverse.after(jnp.where(switch, 1, energy)[0], (onward & (s.energy > 0) | ~accept)[0])
+            inverse = inverse.after(energy[0], rest[0], (onward & (s.energy > 0) | ~accept)[0])
         blocker = accept & blocked & ~single & (nearness == nearest) if terms.group is not None else s.blocker
         return _State(
             x,
-            s.live & (model.unsolved(x) | blocker.any(0) & (x.steps < model.limit)),
+            s.live & (accept | (s.trust > eps)) & (model.unsolved(x) | blocker.any(0) & (x.steps < model.limit)),
             inverse,
             jnp.where(onward, d, 0),
             residual,

@@ -21,7 +21,7 @@ TURN = 0.3
 """How far a group may move, relative to its norm, before its curvature is taken again."""
 
 
-def least_pivot(dtype: DTypeLike) -> Array:
+def least_damping(dtype: DTypeLike) -> Array:
     return jnp.asarray(jnp.finfo(dtype).eps ** 0.75, dtype)
 
 
@@ -29,7 +29,7 @@ def factored(loss: Array, terms: Terms, b: Array, support: Array) -> tuple[Array
     """The Cholesky factor of one fit's Hessian on its support, slightly damped, from that of the `loss`."""
     eye = jnp.eye(len(b), dtype=b.dtype)
     penalty = jax.jvp(terms.slope, (jnp.broadcast_to(b, loss.shape),), (eye,))[1]
-    matrix = loss * (1 + least_pivot(b.dtype) * eye) + penalty
+    matrix = loss * (1 + least_damping(b.dtype) * eye) + penalty
     return cho_factor(jnp.where(support & support.T, matrix, eye), lower=True)
 
 
@@ -38,7 +38,7 @@ class Inverse(NamedTuple):
     held: Array  # (features, 1)
     wear: Array  # steps that an exact inverse would have saved
     anchor: Array  # (features, 1), where each group was when its curvature was taken
-    damping: Array  # the least pivot, relative to its feature's diagonal
+    damping: Array  # the share of the Hessian's diagonal that is added to it
 
     @classmethod
     def empty(cls, features: int, dtype: DTypeLike) -> Self:
@@ -47,7 +47,7 @@ class Inverse(NamedTuple):
             jnp.zeros((features, 1), bool),
             jnp.int32(0),
             jnp.zeros((features, 1), dtype),
-            least_pivot(dtype),
+            least_damping(dtype),
         )
 
     @classmethod
@@ -56,7 +56,7 @@ class Inverse(NamedTuple):
         assert isinstance(model.hessian, Matrix)
         held, eye = model.terms.support(b) & (model.diagonal > 0), jnp.eye(len(b), dtype=b.dtype)
         matrix = cho_solve(factored(model.hessian.matrix, model.terms, b, held), eye)
-        return cls(matrix, held & jnp.isfinite(matrix).all(), jnp.int32(0), b, least_pivot(b.dtype))
+        return cls(matrix, held & jnp.isfinite(matrix).all(), jnp.int32(0), b, least_damping(b.dtype))
 
     def moved(self, source: Array) -> Self:
         """For a new working set, whose features were at `source` (past the end if they are new)."""
@@ -68,14 +68,15 @@ class Inverse(NamedTuple):
     def times(self, v: Array) -> Array:
         return jnp.where(self.held, dot(self.matrix, jnp.where(self.held, v, 0)), 0)
 
-    def after(self, energy: Array, wasted: Array) -> Self:
-        """Take note of a step, whose residual had this squared norm under the inverse.
+    def after(self, energy: Array, plain: Array, wasted: Array) -> Self:
+        """Take note of a step, whose residual had the squared norm `energy` under the inverse, and `plain` without.
 
-        If that is not positive, start afresh. Dependent features that stay in the support would break the
-        inverse again, since each later pivot magnifies their rounding, so it is damped more.
+        If the damping rules that out, rounding has broken the inverse. Dependent features that stay in the
+        support would break it again, so it starts afresh with more damping.
         """
-        wear = self.wear + jnp.where(energy > 0, wasted, 2 * len(self.held))
-        return self._replace(wear=wear, damping=jnp.minimum(self.damping * jnp.where(energy >= 0, 1, 1e3), 1e-3))
+        sound = (energy >= 0) & (self.damping * energy <= 1e3 * plain)
+        wear = self.wear + jnp.where(sound, wasted, 2 * len(self.held))
+        return self._replace(wear=wear, damping=jnp.where(sound, self.damping, jnp.minimum(100 * self.damping, 1)))
 
     def on(self, support: Array, model: Model, b: Array) -> Self:
         """Pivot features out and in until the support is held. Start afresh once that has paid for itself."""
@@ -89,7 +90,7 @@ class Inverse(NamedTuple):
             here = slots == j
             column = model.hessian.column(j) + jax.jvp(terms.slope, (b,), (here.astype(b.dtype),))[1]
             solved = self._replace(matrix=matrix, held=held).times(column)
-            schur = jnp.maximum(jnp.abs(column[j] - inner(column, solved)), self.damping * column[j])
+            schur = jnp.abs(column[j] - inner(column, solved)) + self.damping * column[j]
             v = jnp.where(held[j], matrix[j][:, None], solved - here)
             weight = 1 / jnp.where(held[j], -matrix[j, j], schur)
             kept = held & ~here
