@@ -18,6 +18,9 @@ from jaxreg._arrays import dot
 from jaxreg.engine.columns import Columns, SparseColumns
 from jaxreg.engine.linalg import by_output
 
+ROUNDING = 2e-6
+"""A Hessian in float32 gains this share of its diagonal, or that of dependent columns could be indefinite."""
+
 
 def _of_output(vector: Array, j: Array, outputs: int) -> Array:
     """A vector over columns or rows, as one over their outputs that is zero but for the output of feature j."""

@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide
 from jaxreg.engine import certificate, solvers
-from jaxreg.engine.hessians import Hessian, Matrix, Product
+from jaxreg.engine.hessians import ROUNDING, Hessian, Matrix, Product
 from jaxreg.engine.linalg import inner, total
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Member
@@ -182,9 +182,8 @@ def solve(
 
 
 def _rough_hessian(view: Rows, curvature: Array) -> Array:
-    """In float32. The diagonal is raised, or rounding would make that of dependent columns indefinite."""
     matrix = view.columns.gram((view.weights * curvature)[:, 0], jnp.float32)
-    return matrix * (1 + 2e-6 * jnp.eye(len(matrix), dtype=matrix.dtype))
+    return matrix * (1 + ROUNDING * jnp.eye(len(matrix), dtype=matrix.dtype))
 
 
 def _secant(view: View, eta: Array, slope: Array) -> Array:

@@ -96,7 +96,10 @@ class Gram(NamedTuple):
         return d
 
     def loss(self, eta: Array) -> Array:
-        return jnp.maximum(self.yy + inner(eta, by_output(self.XX, eta) - 2 * self.Xy), 0) / 2
+        """NaN where the coefficients are so large that rounding leaves no digit, and could pass for a perfect fit."""
+        lost = jnp.finfo(eta.dtype).eps * inner(self.matrix(1).diagonal() * eta, eta) > self.yy
+        loss = jnp.maximum(self.yy + inner(eta, by_output(self.XX, eta) - 2 * self.Xy), 0) / 2
+        return jnp.where(lost, jnp.nan, loss)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         return eta, jnp.ones((1, 1), eta.dtype)

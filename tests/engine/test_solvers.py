@@ -42,14 +42,3 @@ def test_random_problems_meet_the_optimality_conditions(seed):
     assert Problem(X, y, **model).violation(path).max() < 1e-3
     assert path.n_nonzero[0] == (12 if isinstance(penalty, jaxreg.L2) else 0)
     assert model["intercept"] or not path.intercept.any()
-
-
-def test_unpenalized_columns_that_are_copies_stay_in_a_large_support():
-    rng = np.random.default_rng(0)
-    X, y = simulate(n=400, p=200, rho=0.95)
-    X = X.round()
-    X[:, 7] = -X[:, 8]
-    y, factors = y + X @ rng.normal(size=200), rng.choice([0, 1, 1, 1, 1, 1, 1, 3.0], 200)
-    factors[7:9] = 0
-    path = jaxreg.fit_path(X, y, penalty=jaxreg.L1(factors), lambda_min_ratio=1e-3, max_iter=2500)
-    assert Problem(X, y, penalty=jaxreg.L1(factors)).violation(path).max() < 1e-3

@@ -76,7 +76,7 @@ class Inverse(NamedTuple):
         """
         sound = (energy >= 0) & (self.damping * energy <= 1e3 * plain)
         wear = self.wear + jnp.where(sound, wasted, 2 * len(self.held))
-        return self._replace(wear=wear, damping=jnp.where(sound, self.damping, jnp.minimum(100 * self.damping, 1)))
+        return self._replace(wear=wear, damping=jnp.where(sound, self.damping, jnp.minimum(10 * self.damping, 1)))
 
     def on(self, support: Array, model: Model, b: Array) -> Self:
         """Pivot features out and in until the support is held. Start afresh once that has paid for itself."""

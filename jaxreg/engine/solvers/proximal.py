@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.hessians import is_sparse
+from jaxreg.engine.hessians import ROUNDING, is_sparse
 from jaxreg.engine.linalg import running_total, total
 from jaxreg.engine.solvers.model import Iterate, Model
 
@@ -35,7 +35,7 @@ def descend(model: Model, x: Iterate, patience: Array, lipschitz: Array) -> tupl
     weight = jnp.sqrt(terms.largest(terms.by_column("max", model.diagonal.mean(1, keepdims=True))))
     reach, size = divide(1, weight), jnp.sqrt(jnp.where(model.objective > 0, model.objective, 1))
     times, unit = model.hessian.single(reach), 1 / size
-    kinkless = terms.smooth
+    kinkless, tether = terms.smooth, jnp.where(terms.free, single(ROUNDING), 0)
 
     def inner(a: Array, b: Array) -> Array:
         """Only a sparse product lets a step be one kernel, which then waits for none of XLA's threads."""
@@ -56,7 +56,7 @@ def descend(model: Model, x: Iterate, patience: Array, lipschitz: Array) -> tupl
         stride = reach**2 * (live / s.lipschitz)
         new = terms.prox(b + reach * (momentum * size) * s.move - stride * gradient, stride)
         move = ((new - b) * weight * unit).astype(single)
-        change = times(move)
+        change = times(move) + tether * move
 
         descent = s.lipschitz * (move - momentum * s.move)
         bend = inner(move, change)
