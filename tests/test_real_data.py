@@ -16,7 +16,7 @@ import jaxreg
     [
         ("gasoline", "gaussian", False),
         ("eyedata", "gaussian", False),
-        ("bardet", "gaussian", True),
+        slow("bardet", "gaussian", True),
         slow("colon_grouped", "binomial", True),
         ("birthwt", "gaussian", True),
     ],
@@ -29,7 +29,7 @@ def test_against_a_convex_solver(name, family, grouped):
     Problem(data["X"], data["y"], **model).assert_certified(cv.path, every=20)
 
 
-@pytest.mark.parametrize(("name", "grouped"), [slow("bikeshare", False), ("car_claims", True)])
+@pytest.mark.parametrize(("name", "grouped"), [("bikeshare", False), slow("car_claims", True)])
 def test_counts_against_the_optimality_conditions(name, grouped):
     data = real_data(name)
     model = dict(family="poisson", penalty=jaxreg.GroupLasso(data["groups"]) if grouped else jaxreg.L1())

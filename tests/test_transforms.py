@@ -30,7 +30,8 @@ def test_numpy_beside_jax_is_centred_before_it_is_cast():
 
 
 @pytest.mark.parametrize(
-    ("family", "name", "p"), [slow("gaussian", "group elastic net", 12), ("binomial", "lasso", 300)]
+    ("family", "name", "p"),
+    [("gaussian", "lasso", 12), slow("gaussian", "group elastic net", 12), slow("binomial", "lasso", 300)],
 )
 def test_jit_equals_eager(x64, family, name, p):
     X, y = simulate(family, p=p)

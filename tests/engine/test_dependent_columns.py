@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reference import Problem, simulate
+from reference import Problem, simulate, slow
 
 import jaxreg
 from jaxreg.engine import plan
@@ -22,7 +22,7 @@ def with_every_dummy(family, seed):
     [
         ("gaussian", "cpu", 1e-4),
         ("gaussian", "gpu", 1e-1),
-        pytest.param("poisson", "cpu", 1e-4, marks=pytest.mark.slow),
+        slow("poisson", "cpu", 1e-4),
     ],
 )
 def test_unpenalized_dummies_of_every_level(family, platform, ratio, monkeypatch):
@@ -31,7 +31,7 @@ def test_unpenalized_dummies_of_every_level(family, platform, ratio, monkeypatch
     model = dict(family=family, penalty=jaxreg.ElasticNet(0.7, factors=factors))
     path = jaxreg.fit_path(X, y, lambda_min_ratio=ratio, max_iter=8000, **model)
     assert abs(path.coef[0] * factors).max() < 1e-6 < abs(path.coef[1] * factors).max() and abs(path.coef).max() < 100
-    assert Problem(X, y, **model).violation(path).max() < 0.1
+    Problem(X, y, **model).assert_certified(path, every=60)
 
 
 def test_unpenalized_copies():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from reference import Problem, simulate, uneven
+from reference import Problem, simulate, slow, uneven
 from scipy import sparse
 
 import jaxreg
@@ -21,7 +21,7 @@ def test_awkward_designs(seed):
     Problem(X, y, **model).assert_certified(path)
 
 
-@pytest.mark.parametrize(("n", "p", "slots"), [(600, 300, 128), (50, 400, 16), (90, 400, 72)])
+@pytest.mark.parametrize(("n", "p", "slots"), [slow(600, 300, 128), (50, 400, 16), (90, 400, 72)])
 def test_a_support_that_outgrows_it(n, p, slots, monkeypatch):
     monkeypatch.setattr(plan, "walk", lambda shape: plan.Walk(slots, 1, n > p))
     X, y = simulate(n=n, p=p)

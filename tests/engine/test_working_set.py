@@ -14,7 +14,7 @@ from jaxreg.engine import driver, plan
         ("gaussian", "lasso", "auto"),
         slow("gaussian", "elastic net", "auto"),
         ("gaussian", "ridge", "auto"),
-        ("binomial", "group lasso", "auto"),
+        slow("binomial", "group lasso", "auto"),
         ("poisson", "lasso", "proximal_gradient"),
         slow("binomial", "lasso", "coordinate"),
     ],
@@ -64,6 +64,7 @@ def test_folds_that_each_form_the_whole_hessian_and_resume(platform, monkeypatch
     assert problem.violation(cv.path).max() < 1e-2 and cv.converged.all()
 
 
+@pytest.mark.slow
 def test_folds_side_by_side_that_outgrow_a_rung_at_different_times(accelerator, monkeypatch):
     monkeypatch.setattr(plan, "_capacities", lambda shape: [64, shape.p])
     X, y = simulate(p=300)
