@@ -50,3 +50,11 @@ def few_programs():
     """Linux limits a process's memory maps, and each compiled kernel takes some."""
     yield
     jax.clear_caches()
+
+
+@pytest.fixture(autouse=True)
+def fewer_programs(request):
+    """The slow tests of one module alone would pass that limit."""
+    yield
+    if request.node.get_closest_marker("slow"):
+        jax.clear_caches()

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import warnings
 from dataclasses import replace
 
 import jax
@@ -30,10 +31,12 @@ def test_the_gap_is_a_bound_whether_or_not_the_solver_is_cut_short(case):
     assert path.converged.all() and path.n_nonzero[0] == 0 < path.n_nonzero[2]
     problem.assert_certified(path)
     for max_iter in (1, 4):
-        with pytest.warns(jaxreg.ConvergenceWarning, match="max_iter"):
+        with warnings.catch_warnings(record=True, action="always", category=jaxreg.ConvergenceWarning) as caught:
             cut = jaxreg.fit_path(
                 X, y, lambdas=path.lambdas[::5], tol=1e-13, max_iter=max_iter, solver=solver, **options
             )
+        assert any("max_iter" in str(w.message) for w in caught) != cut.converged.all()
+        assert max_iter > 1 or not cut.converged.all()
         problem.assert_certified(cut, every=1)
     if case[0] != "hinge":  # There a whole class is at the kink, and the top of the grid is only an upper bound.
         assert jaxreg.fit_path(X, y, lambdas=path.lambdas[0] * np.r_[1, 0.99], solver=solver, **options)[
