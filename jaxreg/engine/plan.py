@@ -51,6 +51,8 @@ class Walk(NamedTuple):
     """The inverse's columns are cut into these, so that a step skips those that are not in use."""
     matrix: bool
     """The Hessian of all features is at hand, or is formed first."""
+    crowds: bool
+    """Several features may enter in one step. With up to 128 slots, so few come at once that trying costs more."""
 
 
 class Shape(NamedTuple):
@@ -121,7 +123,7 @@ def walk(shape: Shape) -> Walk | None:
     if slots > most:  # The ladder may have to take over anyway, and is the faster from about 512.
         slots = min(most, 512)
     panels = math.ceil(slots / 128)
-    return Walk(8 * panels * math.ceil(slots / (8 * panels)), panels, matrix)
+    return Walk(8 * panels * math.ceil(slots / (8 * panels)), panels, matrix, matrix and slots > 128)
 
 
 def _fills_up(shape: Shape) -> bool:

@@ -133,7 +133,7 @@ def _walk(
     def enter(lam: Array, carry: tuple[_Support, Array, Array, Array]) -> tuple[_Support, Array, Array, Array]:
         """Let j into a solved support, and add its part to the Newton step d.
 
-        Where rows are free to read, others follow before the gradient is renewed, until d has satisfied one.
+        With `plan.crowds`, others follow before the gradient is renewed, until d has satisfied one.
         """
         s, j, d, count = carry
         slot, row = jnp.where(s.features == p, numbers, slots).min(), hessian.column(j)[:, 0]
@@ -156,7 +156,7 @@ def _walk(
             used=used,
             reach=s.reach.at[j].multiply(~joins),
         )
-        following = jnp.where(joins, strongest(s, lam)[0], -1) if plan.matrix else jnp.int32(-1)
+        following = jnp.where(joins, strongest(s, lam)[0], -1) if plan.crowds else jnp.int32(-1)
         return s, following, d + residual * added, count + 1
 
     def step(

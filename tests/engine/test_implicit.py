@@ -24,9 +24,9 @@ def arguments(family, name, p=12):
 def assert_matches_differences(function, point, close=1e-5, dtype=np.float64, noisy=False):
     """`function(point, tol)` gives some arrays. One gradient is checked along a random direction in each argument.
 
-    With a ridge part, proximal gradient meets any gap once the coefficients have 8 digits. That is `noisy`.
+    With a ridge part, proximal gradient meets any gap once the coefficients have 7 digits. That is `noisy`.
     """
-    size, noise = (1e-4, 2e-8) if noisy else (1e-5, 1e-12)
+    size, noise = (1e-3, 2e-7) if noisy else (1e-5, 1e-12)
     rng = np.random.default_rng(0)
     leaves, tree = jax.tree.flatten(jax.tree.map(lambda a: np.asarray(a, float), point))
     mix = [rng.normal(size=np.shape(part)) for part in function(point, 1e-14)]

@@ -23,7 +23,7 @@ def test_awkward_designs(seed):
 
 @pytest.mark.parametrize(("n", "p", "slots"), [slow(600, 300, 128), (50, 400, 16), (90, 400, 72)])
 def test_a_support_that_outgrows_it(n, p, slots, monkeypatch):
-    monkeypatch.setattr(plan, "walk", lambda shape: plan.Walk(slots, 1, n > p))
+    monkeypatch.setattr(plan, "walk", lambda shape: plan.Walk(slots, 1, n > p, n > p))
     X, y = simulate(n=n, p=p)
     path = jaxreg.fit_path(X, y, tol=1e-10)
     assert path.n_nonzero[-1] > slots and Problem(X, y).violation(path).max() < 1e-3
