@@ -181,6 +181,11 @@ def moments(X: Array, factors: Array) -> Array:
     return X.back(factors) if isinstance(X, Tiles) else dot(factors.T, X.T).T
 
 
+def standardized(XX: Array, average: Array, mean: Array, scale: Array) -> Array:
+    """The mean products of (X - mean) * scale, from those of X and its `average`."""
+    return (XX - mean[:, None] * average + (mean - average)[:, None] * mean) * scale[:, None] * scale
+
+
 def mean_squares(X: Array, weights: Array) -> Array:
     """Of each row of an array, or each column of `Tiles`."""
     return many_squares(X, weights[None])[0] if isinstance(X, Tiles) else (weights * X * X).sum(1)

@@ -6,8 +6,9 @@ progress and can be interrupted. A traced call holds all the rungs, and skips th
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
+from threading import Lock
 from typing import Any
 
 import jax
@@ -23,6 +24,7 @@ from jaxreg.engine import plan, prepare, stage, walk
 from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.spectrum import ridge_range
 from jaxreg.engine.stage import Fits, Team
+from jaxreg.engine.views import raw_gram
 from jaxreg.engine.window import Goal
 
 WORK = 6e10
@@ -36,6 +38,7 @@ _prepare = jax.jit(prepare.prepare, static_argnums=0, compiler_options=LEAN)
 _traced_prepare = jax.jit(prepare.prepare, static_argnums=0)
 _stage = jax.jit(stage.run_stage, static_argnums=0, donate_argnames="team", compiler_options=LEAN)
 _walk = jax.jit(walk.run_walk, static_argnums=0, donate_argnames="team", compiler_options=LEAN)
+_raw_gram = jax.jit(raw_gram, compiler_options=LEAN)
 _widen = jax.jit(stage.widen, static_argnums=1)
 
 
@@ -56,12 +59,17 @@ def _if(wanted: Array, run: Callable[[Team], Team], team: Team) -> Team:
 @partial(jax.jit, static_argnums=0)
 def _climb(settings: prepare.Settings, data: Data, members: Member, goal: Goal, team: Team) -> Team:
     def climb(data: Data, members: Member, goal: Goal, team: Team) -> Team:
+        def run(rung: plan.Plan, team: Team) -> Team:
+            total = raw_gram(data) if settings.subtracts(rung) else None
+            return stage.run_stage(rung, data, members, goal, team, ENDLESS, total)
+
         if first := plan.walk(settings.shape):
             team = walk.run_walk(first, data, members, goal, team, (0, len(team.numbers)))
         for rung in plan.ladder(settings.shape):
             if rung.capacity >= team.windows.features.shape[1]:
-                run = partial(stage.run_stage, rung, data, members, goal, budget=ENDLESS)
-                team = _if((team.windows.position < goal.size).any(), run, stage.widen(team, rung.capacity))
+                team = _if(
+                    (team.windows.position < goal.size).any(), partial(run, rung), stage.widen(team, rung.capacity)
+                )
         return team
 
     # Side by side, the members of a batch would each pay for the hardest, and for every branch.
@@ -161,6 +169,7 @@ class Paths:
         shape, size = self.settings.shape, len(self.teams[0].numbers)
         first, rungs = plan.walk(shape), plan.ladder(shape)
         done, walked = [0] * len(self.teams), [0] * len(self.teams)
+        total, lock = cache(partial(_raw_gram, self.data)), Lock()
 
         def climb(team: Team, waiting: np.ndarray) -> Team:
             # A batch goes on only if the rung holds all its members.
@@ -172,7 +181,9 @@ class Paths:
             height = 16 * shape.entries // shape.p + 1 if shape.entries else shape.n  # A column's cost, in rows.
             step = 64 * rung.capacity * (rung.capacity if rung.matrix else height) + 3 * height * shape.features
             work = max(WORK, 4 * height * shape.p**2 * rung.kept)  # A stage that resumes forms the Hessian again.
-            return _stage(rung, self.data, self.members, goal, team, np.int32(1 + work // step))
+            with lock:
+                shared = total() if self.settings.subtracts(rung) else None
+            return _stage(rung, self.data, self.members, goal, team, np.int32(1 + work // step), shared)
 
         def resume(number: int) -> bool:
             """Run one stage of a team, and say whether it needs another."""

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxreg._arrays import divide, dot
 from jaxreg.engine import plan, working_set
-from jaxreg.engine.columns import Columns, many_squares, mean_squares, moments
+from jaxreg.engine.columns import Columns, many_squares, mean_squares, moments, standardized
 from jaxreg.engine.problem import Data, Folds, Member, Products
 from jaxreg.engine.scaling import Scaling
 from jaxreg.engine.stage import Fits, Team
@@ -36,6 +36,12 @@ class Settings(NamedTuple):
         """All coefficients are kept: the engine cannot predict the held-out rows, or those would take more room."""
         shape = self.shape
         return plan.uses_gram(shape) or (shape.on_cpu and not shape.entries and shape.p * shape.members < shape.n / 2)
+
+    def subtracts(self, rung: plan.Plan) -> bool:
+        """A fold's kept Hessian is that of all rows less its held-out ones. A batch would form it both ways."""
+        shape = self.shape
+        suits = shape.on_cpu and shape.partition and shape.members > 3 and not shape.entries
+        return rung.kept and suits and not self.predicts_later
 
     @property
     def compact(self) -> bool:
@@ -105,7 +111,7 @@ def _member(
     mean, scale = settings.scaling.from_moments(average, square, jnp.arange(p) == p - 1)
     unit = settings.scaling.unit(data, weights)
     if products is not None:
-        XX = (products.XX - mean[:, None] * average + (mean - average)[:, None] * mean) * scale[:, None] * scale
+        XX = standardized(products.XX, average, mean, scale)
         products = Products(XX, ((Xy - mean[:, None] * Xy[-1]) * scale[:, None]).ravel(), products.yy)
 
     # A loss that is not in the unit of y also rounds on the scale of its curvature, even when it is zero.

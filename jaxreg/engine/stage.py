@@ -12,7 +12,7 @@ from jaxreg.engine import working_set
 from jaxreg.engine.plan import Plan
 from jaxreg.engine.problem import Data, Member
 from jaxreg.engine.solvers import Memory
-from jaxreg.engine.views import restrict
+from jaxreg.engine.views import kept_square, restrict
 from jaxreg.engine.window import Block, Goal, Window, advance
 
 
@@ -65,8 +65,13 @@ def _record(fits: Fits, p: int, places: Array, position: Array, block: Block) ->
     return Fits(*map(write, fits, (coef, block.report, block.held_out, None if index is None else index[:, None])))
 
 
-def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array | int) -> Team:
-    """Stop early once `budget` solver steps, roughly, are spent. The team's size is a multiple of the batch."""
+def run_stage(
+    plan: Plan, data: Data, members: Member, goal: Goal, team: Team, budget: Array | int, total: Array | None
+) -> Team:
+    """Stop early once `budget` solver steps, roughly, are spent. The team's size is a multiple of the batch.
+
+    `total` is as for `kept_square`.
+    """
     each, dtype = partial(_each, batch=plan.batch), data.y.dtype
 
     def can_go(numbers: Array, windows: Window) -> Array:
@@ -83,7 +88,7 @@ def run_stage(plan: Plan, data: Data, members: Member, goal: Goal, team: Team, b
             index = working_set.choose(data.terms, windows.priority[0], plan.capacity)
             whole = each(lambda member: restrict(data, member, index))(own)
             if plan.kept:
-                form = partial(each(lambda view: view.matrix(1).matrix), whole)
+                form = partial(each(partial(kept_square, data, index=index, total=total)), own, whole)
                 skip = partial(jnp.zeros, (plan.batch, *[len(data.X)] * 2), dtype)
                 whole = whole._replace(square=lax.cond(can_go(numbers, windows) & (spent < budget), form, skip))
 

@@ -7,10 +7,10 @@ for a dual point.
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.columns import Columns
+from jaxreg.engine.columns import Columns, moments, standardized
 from jaxreg.engine.hessians import Matrix, Product
 from jaxreg.engine.linalg import by_output, inner, left_transposed
 from jaxreg.engine.problem import Data, Member
@@ -130,6 +130,29 @@ type View = Rows | Gram
 def columns_of(data: Data, index: Array) -> Array:
     """The columns behind some features, among which each column is whole."""
     return index[:: data.terms.outputs] // data.terms.outputs
+
+
+def raw_gram(data: Data) -> Array:
+    """That of X as it is held, over all rows."""
+    return Columns.plain(data.X, data.y.dtype).gram(data.weights, data.y.dtype)
+
+
+def kept_square(data: Data, member: Member, view: Rows, index: Array, total: Array | None) -> Array:
+    """The Hessian on all features. From the `raw_gram`, if given, it takes a pass over the held-out rows alone."""
+    if total is None:
+        return view.matrix(1).matrix
+    held_out = raw_gram(data._replace(X=data.X[:, member.test], weights=data.weights[member.test]))
+    left, columns = jnp.diagonal(total) - jnp.diagonal(held_out), member.columns(data)
+
+    def subtracted() -> Array:
+        average = moments(data.X, data.weights_of(member.train)[:, None])[:, 0]
+        XX = (total - held_out) / (data.weights * member.train).sum()
+        XX, own = standardized(XX, average, columns.mean[:, 0], columns.scale[:, 0]), columns_of(data, index)
+        return XX[own][:, own] if data.terms.spans_columns else XX
+
+    # The difference cancels where the held-out rows make up nearly all of a column.
+    safe = (left >= 1e-2 * jnp.diagonal(total)) | (columns.scale[:, 0] == 0)
+    return lax.cond(safe.all(), subtracted, lambda: view.matrix(1).matrix)
 
 
 def restrict(data: Data, member: Member, index: Array, copied: bool = True) -> View:

@@ -1,5 +1,7 @@
 """Problems that are too wide for one working set, and the plans of an accelerator."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from reference import Problem, penalties, simulate, slow, uneven
@@ -57,11 +59,14 @@ def test_folds_that_each_form_the_whole_hessian_and_resume(platform, monkeypatch
     monkeypatch.setattr(plan, "platform", lambda X: platform)
     monkeypatch.setattr(driver, "WORK", 0)
     (X, y), penalty = simulate(n=400, p=330), jaxreg.ElasticNet(0.5)
-    cv = jaxreg.cross_validate(X, y, penalty=penalty, folds=3, n_lambdas=48, keep=True, tol=1e-10)
-    alone = jaxreg.fit_path(X[cv.folds != 2], y[cv.folds != 2], penalty=penalty, lambdas=cv.lambdas, tol=1e-10)
-    np.testing.assert_allclose(cv.fold_coef[2], alone.coef, atol=1e-3 * abs(alone.coef).max())
-    problem = Problem(X, y, penalty=penalty)
-    assert problem.violation(cv.path).max() < 1e-2 and cv.converged.all()
+    X[2, 0], folds = 1e9, np.arange(400) % 3  # The last fold holds it out, so a subtraction would cancel there.
+    cv = jaxreg.cross_validate(
+        X, y, penalty=penalty, folds=folds, n_lambdas=48, lambda_min_ratio=1e-2, keep=True, tol=1e-10
+    )
+    assert Problem(X, y, penalty=penalty).violation(cv.path).max() < 1e-2 and cv.converged.all()
+    for k in range(3):
+        own = replace(cv.path, coef=cv.fold_coef[k], intercept=cv.fold_intercept[k])
+        assert Problem(X[folds != k], y[folds != k], penalty=penalty).violation(own).max() < 1e-2
 
 
 @pytest.mark.slow
