@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxreg._arrays import divide
-from jaxreg.engine.columns import Columns, moments, standardized
+from jaxreg.engine.columns import Columns, standardized
 from jaxreg.engine.hessians import Matrix, Product
 from jaxreg.engine.linalg import by_output, inner, left_transposed
 from jaxreg.engine.problem import Data, Member
@@ -145,7 +145,7 @@ def kept_square(data: Data, member: Member, view: Rows, index: Array, total: Arr
     left, columns = jnp.diagonal(total) - jnp.diagonal(held_out), member.columns(data)
 
     def subtracted() -> Array:
-        average = moments(data.X, data.weights_of(member.train)[:, None])[:, 0]
+        average = Columns.plain(data.X, total.dtype).back(data.weights_of(member.train)[:, None])[:, 0]
         XX = (total - held_out) / (data.weights * member.train).sum()
         XX, own = standardized(XX, average, columns.mean[:, 0], columns.scale[:, 0]), columns_of(data, index)
         return XX[own][:, own] if data.terms.spans_columns else XX
