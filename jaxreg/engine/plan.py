@@ -53,6 +53,8 @@ class Walk(NamedTuple):
     """The Hessian of all features is at hand, or is formed first."""
     crowds: bool
     """Several features may enter in one step. With up to 128 slots, so few come at once that trying costs more."""
+    trial: int
+    """Past this many features it goes on only if some are collinear. Otherwise the ladder makes fewer passes."""
 
 
 class Shape(NamedTuple):
@@ -113,7 +115,7 @@ def _may_walk(shape: Shape) -> bool:
 
 
 def walk(shape: Shape) -> Walk | None:
-    """Within these sizes it is about as fast as the ladder on independent columns, and far faster on collinear ones."""
+    """None where X has no Gram matrix, and a pass over it for each feature that enters is too dear."""
     matrix = uses_gram(shape) or (_fills_up(shape) and shape.p <= SQUARE)
     # A walk always starts from no features, so one window of lambdas costs it as much as a whole path.
     cells, most = (2**20, SQUARE) if shape.lambdas > WINDOW else (2**19, 256)
@@ -123,7 +125,9 @@ def walk(shape: Shape) -> Walk | None:
     if slots > most:  # The ladder may have to take over anyway, and is the faster from about 512.
         slots = min(most, 512)
     panels = math.ceil(slots / 128)
-    return Walk(8 * panels * math.ceil(slots / (8 * panels)), panels, matrix, matrix and slots > 128)
+    slots = 8 * panels * math.ceil(slots / (8 * panels))
+    dear = not matrix and panels > 1 and shape.n * shape.p > 2**18
+    return Walk(slots, panels, matrix, matrix and panels > 1, 24 if dear else slots)
 
 
 def _fills_up(shape: Shape) -> bool:

@@ -1,7 +1,8 @@
 """The first rung for the least-squares lasso on a CPU: an exact active-set method, from lambda to lambda.
 
 Its loops are as long as the support. Without a Gram matrix, each feature's row of the Hessian is computed
-when it enters. It stops at the first lambda that it cannot certify or hold, and the ladder takes over from there.
+when it enters. It stops at the first lambda that it cannot certify or hold, or once it does not pay, and the ladder
+takes over from there.
 """
 
 from collections.abc import Callable
@@ -28,6 +29,8 @@ UNROLL = 4
 APART = 0.05
 """The share of a feature that the support must leave unexplained for it to follow another in. A pivot on less costs
 the inverse digits, and such a feature often has to leave again."""
+COLLINEAR = 0.125
+"""A feature with less than this share unexplained when it enters is a sign that the ladder would be slow."""
 REPEATS = 3
 """Further Newton steps on a support, which remove the rounding of its inverse."""
 
@@ -42,6 +45,7 @@ class _Support(NamedTuple):
     inverse: Array  # (panels * slots, slots / panels), of the Hessian, one panel of its columns below the other
     rows: Any  # (slots, p), of the Hessian, unless it is held whole
     used: Array  # no slot from here on has been filled
+    collinear: Array
     reach: Array  # (p,), one over the penalty of each feature that may enter
     gradient: Array  # (p,)
     held_out: Array | None  # (slots, m), each feature's values in those rows
@@ -154,6 +158,7 @@ def _walk(
             inverse=_pivot(s.inverse, added, solved - here, used * joins),
             rows=None if plan.matrix else s.rows.at[slot].set(row),
             used=used,
+            collinear=s.collinear | (schur < COLLINEAR * row[j]),
             reach=s.reach.at[j].multiply(~joins),
         )
         following = jnp.where(joins, strongest(s, lam)[0], -1) if plan.crowds else jnp.int32(-1)
@@ -214,14 +219,15 @@ def _walk(
         return k + done, s, steps * ~done, jnp.where(done, 0, repeats + 1), fits
 
     def goes_on(carry: tuple[Any, ...]) -> Array:
-        k, _, steps, repeats, _ = carry
-        return (k < goal.size) & (goal.lambdas[k] > 0) & (repeats <= REPEATS) & (steps < goal.max_iter)
+        k, s, steps, repeats, _ = carry
+        pays = s.collinear | (s.used <= plan.trial)
+        return pays & (k < goal.size) & (goal.lambdas[k] > 0) & (repeats <= REPEATS) & (steps < goal.max_iter)
 
     inverse = jnp.zeros((plan.panels * slots, slots // plan.panels), dtype)
     rows = None if plan.matrix else jnp.zeros((slots, p), dtype)
     held_out = None if member.test is None else jnp.zeros((slots, len(member.test)), dtype)
     features = jnp.full(slots, p, jnp.int32)
-    empty = _Support(features, zeros, zeros, zeros, inverse, rows, none, reach, null_gradient, held_out)
+    empty = _Support(features, zeros, zeros, zeros, inverse, rows, none, none > 0, reach, null_gradient, held_out)
     k, s, _, _, fits = lax.while_loop(goes_on, visit, (none, empty, none, none, fits))
     b = jnp.zeros(p, dtype).at[s.features].set(jnp.nan_to_num(s.b), mode="drop")
     return k, b, jnp.nan_to_num(pull_of(s.gradient) * divide(1, l1)), fits

@@ -23,10 +23,20 @@ def test_awkward_designs(seed):
 
 @pytest.mark.parametrize(("n", "p", "slots"), [slow(600, 300, 128), (50, 400, 16), (90, 400, 72)])
 def test_a_support_that_outgrows_it(n, p, slots, monkeypatch):
-    monkeypatch.setattr(plan, "walk", lambda shape: plan.Walk(slots, 1, n > p, n > p))
+    monkeypatch.setattr(plan, "walk", lambda shape: plan.Walk(slots, 1, n > p, n > p, slots))
     X, y = simulate(n=n, p=p)
     path = jaxreg.fit_path(X, y, tol=1e-10)
     assert path.n_nonzero[-1] > slots and Problem(X, y).violation(path).max() < 1e-3
+
+
+@pytest.mark.parametrize(("rho", "stays"), [slow(0, False), (0.95, True)])
+def test_a_wide_walk_goes_on_only_among_collinear_columns(rho, stays, monkeypatch):
+    stages, stage = [], driver._stage
+    monkeypatch.setattr(driver, "_stage", lambda *arguments: stages.append(0) or stage(*arguments))
+    X, y = simulate(n=150, p=2000, rho=rho)
+    path = jaxreg.fit_path(X, y, lambda_min_ratio=3e-2 if rho == 0 else 3e-3)
+    assert path.n_nonzero[-1] > 40 and bool(stages) != stays
+    assert Problem(X, y).violation(path).max() < 1e-2
 
 
 def test_folds_of_collinear_columns_with_a_large_support(monkeypatch):
