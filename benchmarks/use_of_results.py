@@ -1,7 +1,6 @@
 """Time what is done with a fitted path, in milliseconds: `python benchmarks/use_of_results.py`."""
 
 import tempfile
-import timeit
 from pathlib import Path
 
 import jax
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from accelerator import warm
 from run import header, row
 from scipy import sparse
 from workloads import simulated
@@ -30,15 +30,15 @@ def times(n: int, p: int, file: Path) -> dict[str, float]:
         "on a frame": lambda: path.predict(frame),
         "on float32": lambda: path.predict(single),
         "on a sparse X": lambda: path.predict(tenth),
-        "under `jit`": lambda: compiled(device).block_until_ready(),
-        "under `grad`": lambda: slope(device).block_until_ready(),
+        "under `jit`": lambda: compiled(device),
+        "under `grad`": lambda: slope(device),
         "`save`": lambda: jaxreg.save(path, file),
         "`load`": lambda: jaxreg.load(file),
         "`to_frame`": path.to_frame,
         "printing": lambda: str(path),
         "`plot`": lambda: (path.plot(), plt.gcf().canvas.draw(), plt.close("all")),
     }
-    return {name: 1e3 * min(timeit.repeat(call, number=1, repeat=4)) for name, call in calls.items()}
+    return {name: 1e3 * warm(call) for name, call in calls.items()}
 
 
 if __name__ == "__main__":

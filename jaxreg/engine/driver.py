@@ -169,7 +169,7 @@ class Paths:
         shape, size = self.settings.shape, len(self.teams[0].numbers)
         first, rungs = plan.walk(shape), plan.ladder(shape)
         done, walked = [0] * len(self.teams), [0] * len(self.teams)
-        total, lock = cache(partial(_raw_gram, self.data)), Lock()
+        total, lock = cache(partial(_raw_gram, self.data)), Lock()  # Formed once, by the first team that needs it.
 
         def climb(team: Team, waiting: np.ndarray) -> Team:
             # A batch goes on only if the rung holds all its members.

@@ -40,6 +40,7 @@ class Settings(NamedTuple):
     def subtracts(self, rung: plan.Plan) -> bool:
         """A fold's kept Hessian is that of all rows less its held-out ones. A batch would form it both ways."""
         shape = self.shape
+        # With two folds, the whole and both halves would take as many products as forming each does.
         suits = shape.on_cpu and shape.partition and shape.members > 3 and not shape.entries
         return rung.kept and suits and not self.predicts_later
 

@@ -63,6 +63,8 @@ def test_folds_that_each_form_the_whole_hessian_and_resume(platform, monkeypatch
     cv = jaxreg.cross_validate(
         X, y, penalty=penalty, folds=folds, n_lambdas=48, lambda_min_ratio=1e-2, keep=True, tol=1e-10
     )
+    alone = jaxreg.fit_path(X[folds != 2], y[folds != 2], penalty=penalty, lambdas=cv.lambdas, tol=1e-10)
+    np.testing.assert_allclose(cv.fold_coef[2], alone.coef, atol=1e-3 * abs(alone.coef).max())
     assert Problem(X, y, penalty=penalty).violation(cv.path).max() < 1e-2 and cv.converged.all()
     for k in range(3):
         own = replace(cv.path, coef=cv.fold_coef[k], intercept=cv.fold_intercept[k])
